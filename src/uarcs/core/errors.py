@@ -1,0 +1,2 @@
+class UarcsError(Exception):
+    """A failure the caller can fix. The message is one line and names the fix."""
