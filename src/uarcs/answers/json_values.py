@@ -1,0 +1,56 @@
+"""Answers that are JSON values."""
+
+import json
+import re
+from collections.abc import Callable, Iterator
+from functools import lru_cache
+
+from uarcs.answers.markup import find_code_blocks
+
+_OPENING = re.compile(r'\{\s*["}]|\[\s*(?:[-\d"{\[\]]|true|false|null)')
+_STRING_OR_BRACKET = re.compile(r'"(?:[^"\\\n]|\\.)*+"?|(?P<open>[{\[])|(?P<close>[}\]])')
+
+
+def extract(reply: str) -> str | None:
+    """The reply's JSON with sorted keys: all of it, the last fenced value, or the last one in its prose."""
+    fenced = [block.content for block in find_code_blocks(reply)]
+    # Objects come first, since prose is full of things like "[1]".
+    embedded = sorted(_bracketed(reply), key=lambda span: "{" in span)
+    for candidate in [reply, *reversed(fenced), *reversed(embedded)]:
+        if (value := _canonical(candidate, float)) is not None:
+            return value
+    return None
+
+
+@lru_cache(maxsize=1024)
+def key(answer: str) -> str:
+    """Equal for equal values: 1.0 is 1, but true is not."""
+    return _canonical(answer, _integer_if_whole) or answer.strip()
+
+
+def _canonical(text: str, parse_float: Callable[[str], float]) -> str | None:
+    try:
+        value = json.loads(text, parse_float=parse_float)
+        return json.dumps(value, sort_keys=True, ensure_ascii=False, allow_nan=False)
+    except (ValueError, RecursionError):
+        return None
+
+
+def _integer_if_whole(literal: str) -> float:
+    number = float(literal)
+    return int(number) if number.is_integer() else number
+
+
+def _bracketed(text: str) -> Iterator[str]:
+    """Outermost objects and arrays. The pieces inside one that is cut off are not answers."""
+    position = 0
+    while opening := _OPENING.search(text, position):
+        depth = 0
+        for token in _STRING_OR_BRACKET.finditer(text, opening.start()):
+            depth += bool(token["open"]) - bool(token["close"])
+            if depth == 0:
+                position = token.end()
+                yield text[opening.start() : position]
+                break
+        else:
+            return

@@ -1,0 +1,34 @@
+"""Free-text answers."""
+
+import unicodedata
+from functools import lru_cache
+
+from uarcs.answers import numerals
+from uarcs.answers.markup import last_marked, without_text_commands
+
+_PUNCTUATION = ".,;:!?\"'*_`()“”\u2018\u2019。"
+_ARTICLES = frozenset({"a", "an", "the"})
+
+
+def extract(reply: str) -> str | None:
+    """What the reply marks as its answer, or else all of it."""
+    marked = last_marked(reply)
+    if marked is None:
+        return reply.strip()
+    if marked.content is None:
+        return None
+    return without_text_commands(marked.content).strip().lstrip('*"“').rstrip('*"”.。') or None
+
+
+@lru_cache(maxsize=4096)
+def key(answer: str) -> str:
+    """Equal for answers that differ only in case, spacing, articles, punctuation or number format."""
+    words = [_word_key(word) for word in unicodedata.normalize("NFKC", answer).casefold().split()]
+    words = [word for word in words if word]
+    # A last word is never an article: think of "vitamin A".
+    return " ".join([word for word in words[:-1] if word not in _ARTICLES] + words[-1:]) or answer.strip()
+
+
+def _word_key(word: str) -> str:
+    number = numerals.NUMBER.fullmatch(word.rstrip(_PUNCTUATION))
+    return numerals.spell(number) if number else word.strip(_PUNCTUATION)
