@@ -4,7 +4,7 @@ import re
 from typing import Literal, get_args
 
 from uarcs.answers.choices import find_options
-from uarcs.answers.numerals import NUMBER_WORD
+from uarcs.answers.numerals import NUMBER_WORD, plain_numerals
 
 Kind = Literal["math", "choice", "code", "json", "text"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
@@ -22,6 +22,7 @@ _CODE = re.compile(
 )
 _FUNCTION_STUB = re.compile(r"^def \w+\(.*\n(?:.*\n){0,2}?[ \t]+(?:\"\"\"|''')", re.MULTILINE)
 _ASKS_ABOUT_CODE = re.compile(r"\A\s*(?:what|why|how|explain|describe|is|does)\b", re.IGNORECASE)
+_ASKS_EXPLANATION = re.compile(r"\s*(?:explain|why|describe|how (?:do|can) i)\b", re.IGNORECASE)
 _JSON = re.compile(
     r"\b(?:as|in|into|to|with|return|output|produce|generate|give|write|create|only|valid)\s+"
     r"(?:(?:me|an?|the|valid|only|single)\s+){0,3}json\b",
@@ -57,17 +58,17 @@ def detect_kind(question: str) -> Kind:
     """The kind of answer that a question's wording asks for; "text" when nothing else fits."""
     if _CODE.search(question) or (_FUNCTION_STUB.search(question) and not _ASKS_ABOUT_CODE.match(question)):
         return "code"
-    if _JSON.search(question) and not _WANTS_PROSE.match(question.lower().removeprefix("write")):
+    if _JSON.search(question) and not _ASKS_EXPLANATION.match(question):
         return "json"
     if find_options(question):
         return "choice"
-    return "math" if _is_maths(question) else "text"
+    return "math" if _is_maths(plain_numerals(question)) else "text"
 
 
 def _is_maths(question: str) -> bool:
     wording = question.strip().lower()
     if _NOTATION.search(question):
-        return not wording.startswith(("explain", "why", "describe")) and "```" not in question
+        return not _ASKS_EXPLANATION.match(question) and "```" not in question
     if _WANTS_PROSE.match(wording):
         return False
     quantities = len(_QUANTITY.findall(_YEAR.sub("", wording)))

@@ -71,7 +71,7 @@ def last_statement(text: str) -> Marked | None:
         if _HEDGE.search(text[max(0, opening.start() - 40) : opening.start()]):
             continue
         rest = text[opening.end() : opening.end() + _MAX_STATEMENT_CHARS]
-        content = rest[: first_cut(rest, _MAX_STATEMENT_CHARS)].partition("</answer>")[0]
+        content = _rest_of_sentence(rest).partition("</answer>")[0]
         if content.strip():
             end = opening.end() + len(content)
             return None if _RETRACTION.search(text, end) else Marked(content.strip(), opening.start(), end)
@@ -95,6 +95,13 @@ def find_code_blocks(text: str) -> list[CodeBlock]:
         blocks.append(CodeBlock((opening[2] or "").lower(), content, closed=end >= 0))
         position = opening.end() + len(content) + len(opening[1])
     return blocks
+
+
+def _rest_of_sentence(text: str) -> str:
+    # On its own, the "18." of "18. Check it" would read as a list marker.
+    lead = "It is "
+    sentence = lead + text
+    return sentence[len(lead) : first_cut(sentence, _MAX_STATEMENT_CHARS)]
 
 
 def _argument(text: str, start: int) -> tuple[str | None, int]:

@@ -28,6 +28,7 @@ NUMBER = re.compile(
 )
 _VULGAR_FRACTIONS = {"½": "1/2", "⅓": "1/3", "⅔": "2/3", "¼": "1/4", "¾": "3/4", "⅛": "1/8"}
 _VULGAR_FRACTION = re.compile(rf"(\d?) ?([{''.join(_VULGAR_FRACTIONS)}])")
+_PLAIN_SIGNS = str.maketrans("\u2212\u2013\u00a0", "-- ")
 _LATEX_THOUSANDS = re.compile(r"(?<=\d)(?:\{,\}|,\\! ?|\\,|[\u202f\u2009])(?=\d{3}(?!\d))")
 # Python refuses to convert very long digit strings, and no real answer needs arithmetic on one.
 _MAX_VALUE_CHARS = 1000
@@ -36,7 +37,7 @@ _NORMAL_FORM = re.compile(r"-?\d+(?:\.\d+|/[1-9]\d*)?")
 
 def plain_numerals(text: str) -> str:
     """Replace typographic minus signs, fractions and digit grouping with what `NUMBER` reads."""
-    text = _LATEX_THOUSANDS.sub(",", text.replace("\u2212", "-"))
+    text = _LATEX_THOUSANDS.sub(",", text.translate(_PLAIN_SIGNS))
     return _VULGAR_FRACTION.sub(lambda match: f"{match[1]} {_VULGAR_FRACTIONS[match[2]]}", text)
 
 
