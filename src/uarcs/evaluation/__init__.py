@@ -1,0 +1,1 @@
+"""Data sets, grading and statistics: the code that may see answer keys."""

@@ -1,0 +1,16 @@
+"""Mark an answer against a problem's key."""
+
+from uarcs.answers import AnswerFormat
+from uarcs.core.errors import UarcsError
+from uarcs.evaluation.datasets import Problem
+
+
+def is_correct(problem: Problem, answer: str | None) -> bool:
+    """Whether an extracted answer matches the key. No answer is a wrong answer."""
+    if problem.answer is None:
+        raise UarcsError(
+            f"Problem {problem.id} has no answer to grade by; add one, or name the answer column."
+        )
+    if answer is None:
+        return False
+    return AnswerFormat.for_question(problem.question, problem.kind).equivalent(problem.answer, answer)
