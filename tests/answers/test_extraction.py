@@ -80,6 +80,16 @@ def test_fault_11_a_missing_answer_is_none_for_every_kind(kind, reply):
         ("答案是7。", "7"),
         ("So she has 12 +", None),
         ("I cannot tell.", None),
+        ("Answer:\nTom has 5.\nHe buys 3.\nSo he has 8.", "8"),
+        ("The answer is:\n1. Add to get 7.\n2. Double to get 14.", "14"),
+        ("\\boxed{18}\nThe answer is based on the 3 steps above.", "18"),
+        ("The answer is about 18 a day, not 20. Half is 9.", "18"),
+        ("The answer is x = 2 or x = 3.", "2, 3"),
+        ("The answer is 12 m.", "12"),
+        (r"So the chance is \frac{3}{4}.", "3/4"),
+        ("The side is 2√3 cm.", r"2\sqrt{3}"),
+        ("The area is 25π.", r"25\pi"),
+        ("She has 5.\n\nNote: a week has 7 days.", "5"),
     ],
 )
 def test_math(reply, answer):
@@ -118,6 +128,7 @@ def test_the_question_tells_which_number_is_meant(question, reply, answer):
         ("The answer is (F).", None),
         ("Either (A) or (B).", None),
         ("I do not know.", None),
+        ("The best option is B because of its ions.", "B"),
     ],
 )
 def test_choice(reply, answer):
@@ -202,6 +213,7 @@ ODD_UNITS = [
     "the answer is ",
     "A. ",
     "`",
+    "word\n",
 ]
 
 

@@ -22,7 +22,7 @@ _SUBQUESTION = re.compile(
 _LONE_LABEL = re.compile(r"(?:option |choice )?[(\[]?([a-z])[.):\]]*", re.IGNORECASE)
 _LEADING_LABEL = re.compile(r"[(\[]?([A-Z])(?:[.):\],]|\s*\n| [-(]| (?:because|since|as)\b)|\(?([a-z])\)")
 _MENTIONED_LABEL = re.compile(
-    r"\(([A-Z])\)|\b(?i:option|choice|letter) ([A-Z])\b"
+    r"\(([A-Z])\)|\b(?i:option|choice|letter)(?: is)?:?\s+([A-Z])\b"
     r"|(?<![\w°])([A-Z])(?:\)| is (?:the )?(?:correct|right|best))"
     r"|(?:\bis|\bbe|:|\bchoose|\bpick|\bwith) ([A-Z])(?:[.,:]|\s*\Z)"
 )

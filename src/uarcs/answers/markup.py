@@ -12,7 +12,7 @@ _BRACE = re.compile(r"\\[{}\\]|[{}]")
 _BARE_ARGUMENT = re.compile(r"[^\s$]*")
 _TEXT_COMMAND = re.compile(r"\\(?:text(?:bf|it|rm|normal)?|math(?:rm|bf)|mbox)\s*\{([^{}]*)\}")
 _STATEMENT = re.compile(
-    r"(?:\b(?:the|my|our|final|correct|best|right) (?:answer|option|choice)(?: to [\w' ]{1,30}?)?[*_]{0,2} "
+    r"(?:\b(?:the|my|our|final|correct|best|right) answer(?: to [\w' ]{1,30}?)?[*_]{0,2} "
     r"(?:is|would be|should be|must be|will be)\b(?! not\b)"
     r"|\banswer[*_]{0,2} ?[:\uff1a]|^[#* ]{0,8}(?:final )?answer[*_]{0,2}$|<answer>|答案[是为]?"
     r"|^(?-i:A):(?=.*\s*\Z)|####(?= ?[-$]?\d[\d,./]*[^\s]* *$))(?:[:\uff1a]|\*\*(?=\s))*\s*",
@@ -72,7 +72,8 @@ def last_statement(text: str) -> Marked | None:
             continue
         rest = text[opening.end() : opening.end() + _MAX_STATEMENT_CHARS]
         content = _rest_of_sentence(rest).partition("</answer>")[0]
-        if content.strip():
+        opens_a_list = "\n" in opening[0] and rest.startswith("1. ")
+        if content.strip() and not opens_a_list:
             end = opening.end() + len(content)
             return None if _RETRACTION.search(text, end) else Marked(content.strip(), opening.start(), end)
     return None

@@ -12,6 +12,8 @@ _REWRITES = [
         (r"\\?\$|(?<!\\)\\[()\[\]]|\\(?:left|right|displaystyle)(?![a-zA-Z])|\\!", ""),
         (r"(?<!\\)\\[,;: ]|\\q?quad|~", " "),
         (r"\\[dt]frac", r"\\frac"),
+        (r"√(\d+)", r"\\sqrt{\1}"),
+        (r"π", r"\\pi "),
         (r"\s+", " "),
     ]
 ]
@@ -62,7 +64,7 @@ def compare(a: str, b: str) -> bool | None:
 def scale_after(text: str, position: int, question: str) -> int:
     """The power of ten that a word such as "million" at `position` adds, unless the question counts in it."""
     scale = _SCALE.match(text, position)
-    if scale is None or re.search(rf"\b(?:in|many) {scale[1]}", question):
+    if scale is None or re.search(rf"\b(?:in|many) {scale[1]}", question, re.IGNORECASE):
         return 0
     return numerals.SCALES[scale[1]]
 

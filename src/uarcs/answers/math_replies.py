@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 
 from uarcs.answers import numerals
 from uarcs.answers.markup import Marked, find_boxes, last_statement
@@ -17,13 +18,22 @@ _CALCULATOR_NOTE = re.compile(r"<<[^<>]*>>")
 _CUT_OFF = re.compile(r"(?:[+=\u00d7÷(]|\d [-*/x])\Z")
 _PROSE_WORD = re.compile(
     r"(?<![\\a-zA-Z{])(?!sqrt|sin|cos|tan|log|pi\b|ln\b)[a-zA-Z]{2,}(?![a-zA-Z]*\})|[一-鿿]"
+    r"|(?<=\d )[mgshL]\.?\Z"
 )
 _NAME = re.compile(r"(?:[A-Z][a-z]*|yes|no|true|false)(?: [a-zA-Z]+){0,2}")
+_SEVERAL_NUMBERS = re.compile(
+    r"(?:(?:[a-z] ?= ?)?-?[\d./]+(?:,? (?:and|or) |, )){1,9}(?:[a-z] ?= ?)?-?[\d./]+"
+)
+_OPENS_WITH_VALUE = re.compile(
+    r"(?:(?:about|approximately|exactly|therefore|indeed|thus) )?[^a-zA-Z\d]*[\d\\]"
+)
+_REMARK = re.compile(r"[\s(*]*(?:Note|Check|To check|To verify|P\.S)\b")
 _LIST_MARKER = re.compile(r"^[ *#]*(?:Step \d+[:.]|\d+[.)] )", re.MULTILINE)
 _MENTION = re.compile(
     r"\$\$(?P<display>[^$]+)\$\$|\\[(\[](?P<bracketed>(?:(?!\\[()\[\]]).)+)\\[)\]]"
     r"|(?<!\\)\$(?P<inline>(?![\d,.]+[ *]+[a-zA-Z(]{2})[^$\n]*[^$\s\\(=*+/-]| [^$\n]+ )\$(?!\d)"
-    r"|(?P<compound>(?<![\d.])\d+(?:(?::\d+)+|(?:\.\d+)?(?: ?[x\u00d7*] ?10)?(?:\^\{?-?\d+\}?)+))"
+    r"|(?P<compound>-?(?<!\d)\d*(?:\\[dt]?frac\{\w+\}\{\w+\}|\\sqrt\{\w+\}|\\pi\b|π|√\d+)+(?:/\d+)?"
+    r"|(?<![\d.])\d+(?:(?::\d+)+|(?:\.\d+)?(?: ?[x\u00d7*] ?10)?(?:\^\{?-?\d+\}?)+))"
     rf"|{numerals.NUMBER.pattern}",
     re.DOTALL,
 )
@@ -70,13 +80,22 @@ _CUES = [
 ]
 
 
+@dataclass(frozen=True)
+class _Hints:
+    """What a question says of its answer: the figures it already gives, and the unit it asks for."""
+
+    given: frozenset[str]
+    units: frozenset[str]
+    wants_money: bool
+
+
 def extract(reply: str, question: str) -> str | None:
     """The last box or answer statement; without either, the number that the last sentence is about."""
     reply = numerals.plain_numerals(_CALCULATOR_NOTE.sub("", reply))
     boxes, statement = find_boxes(reply), last_statement(reply)
     if statement and statement.content and (not boxes or statement.start >= boxes[-1].end):
         stated = _stated(statement.content, question)
-        if stated is not None:
+        if stated is not None and not (boxes and _NAME.fullmatch(stated)):
             return stated
     if boxes:
         return _boxed(reply, boxes, question)
@@ -100,10 +119,15 @@ def _boxed(reply: str, boxes: list[Marked], question: str) -> str | None:
 
 
 def _stated(statement: str, question: str) -> str | None:
+    """The value that a statement opens with. "Answer:" often opens a whole solution instead."""
     answer = normalise(statement, question)
     if numerals.value(answer) is not None or _NAME.fullmatch(answer):
         return answer
-    return _expression(statement, question) or _best_mention(statement, question)
+    if _SEVERAL_NUMBERS.fullmatch(answer):
+        return ", ".join(numerals.spell(number) for number in numerals.NUMBER.finditer(answer))
+    if expression := _expression(statement, question):
+        return expression
+    return _best_mention(statement, question) if _OPENS_WITH_VALUE.match(statement) else None
 
 
 def _expression(text: str, question: str) -> str | None:
@@ -127,7 +151,8 @@ def _result(formula: str, question: str) -> str:
 
 def _concluded(reply: str, question: str) -> str | None:
     sentences = split_steps(reply, _MAX_SENTENCE_CHARS)
-    for sentence in reversed(sentences):
+    remarks_first = sorted(sentences, key=lambda sentence: not _REMARK.match(sentence))
+    for sentence in reversed(remarks_first):
         if (answer := _best_mention(_LIST_MARKER.sub("", sentence), question)) is not None:
             return answer
     words = numerals.NUMBER_WORD.findall(sentences[-1])
@@ -137,12 +162,7 @@ def _concluded(reply: str, question: str) -> str | None:
 def _best_mention(sentence: str, question: str) -> str | None:
     """The number or formula that a sentence most likely offers as the answer; the later one wins a tie."""
     sentence = sentence[-2 * _MAX_SENTENCE_CHARS :]
-    question = question.lower()
-    given = {numerals.spell(number) for number in numerals.NUMBER.finditer(question)}
-    given.update(numerals.spell_word(word) for word in numerals.NUMBER_WORD.findall(question))
-    asked = _ASKED_UNIT.findall(question)
-    units = {word.rstrip("s") for word in asked[-1].split() if word not in _FILLER} if asked else set()
-    wants_money = not asked and bool(_ASKS_MONEY.search(question))
+    hints = _hints(question)
     asides = [range(*aside.span()) for aside in _ASIDE.finditer(sentence)]
 
     best, best_score = None, 0
@@ -150,14 +170,24 @@ def _best_mention(sentence: str, question: str) -> str | None:
         before = sentence[max(0, mention.start() - _CONTEXT_CHARS) : mention.start()]
         after = sentence[mention.end() : mention.end() + _CONTEXT_CHARS]
         score = sum(cue.weight for cue in _CUES if cue.applies(before, after))
-        score -= 3 * (answer in given)
+        score -= 3 * (answer in hints.given)
         score -= 5 * any(mention.start() in aside[1:] for aside in asides)
-        score += 2 * any(word.strip(".,").rstrip("s") in units for word in after.split()[:2])
-        score += 2 * (wants_money and mention[0][0] in numerals.CURRENCY)
+        score += 2 * any(word.strip(".,").rstrip("s") in hints.units for word in after.split()[:2])
+        score += 2 * (hints.wants_money and mention[0][0] in numerals.CURRENCY)
         score -= 5 * answer.isalpha()
         if best is None or score >= best_score:
             best, best_score = answer, score
     return best
+
+
+@lru_cache(maxsize=256)
+def _hints(question: str) -> _Hints:
+    question = question.lower()
+    given = {numerals.spell(number) for number in numerals.NUMBER.finditer(question)}
+    given.update(numerals.spell_word(word) for word in numerals.NUMBER_WORD.findall(question))
+    asked = _ASKED_UNIT.findall(question)
+    units = {word.rstrip("s") for word in asked[-1].split() if word not in _FILLER} if asked else set()
+    return _Hints(frozenset(given), frozenset(units), not asked and bool(_ASKS_MONEY.search(question)))
 
 
 def _mentions(sentence: str, question: str) -> Iterator[tuple[re.Match[str], str]]:
