@@ -1,0 +1,1 @@
+"""Nodes, the step segmenter, the ledger, the context and results. No torch."""

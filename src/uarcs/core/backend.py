@@ -1,0 +1,75 @@
+"""What the context asks of whatever generates tokens."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Literal, Protocol
+
+from uarcs.core.node import Path
+from uarcs.core.span import Span
+
+Message = dict[str, str]
+Capability = Literal["continuation", "logprobs", "entropy", "states"]
+
+
+@dataclass(frozen=True)
+class ModelInfo:
+    name: str
+    revision: str
+    parameters: int
+    context_length: int
+    thinks: bool
+    """The model reasons at length inside <think> before it answers."""
+    capabilities: frozenset[Capability]
+
+
+@dataclass(frozen=True)
+class Prompt:
+    messages: tuple[Message, ...]
+    length: int
+    opening: str = ""
+    """What the chat template has already written of the reply, such as an opening <think>."""
+    ids: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
+class Request:
+    prompt: Prompt
+    prefix: tuple[int, ...]
+    """The reply so far."""
+    seed: int
+    path: Path
+    max_tokens: int
+    stop: Callable[[str], bool] | None = None
+    """Given the new text so far, whether it is enough. Once true, it must stay true as the text grows."""
+    states: bool = False
+
+    def is_met_by(self, span: Span) -> bool:
+        return span.final or len(span) >= self.max_tokens or bool(self.stop and self.stop(span.text))
+
+
+@dataclass
+class Reply:
+    """Filled in by the backend even when the call is cancelled or fails, so that it can be billed."""
+
+    span: Span = field(default_factory=Span)
+    prefilled: int = 0
+    """Tokens of the prompt and prefix that had to be computed."""
+    exact: bool = False
+    """The counts are known. Without this a call is charged its whole reservation."""
+
+
+class Backend(Protocol):
+    @property
+    def info(self) -> ModelInfo: ...
+
+    async def render(self, messages: tuple[Message, ...]) -> Prompt:
+        """Apply the chat template, once for a question."""
+
+    async def encode(self, text: str) -> Span:
+        """The tokens of text to be inserted into a reply."""
+
+    async def generate(self, request: Request, reply: Reply) -> None:
+        """Continue the request's path, until the reply meets it."""
+
+    async def read(self, prompt: Prompt, prefix: tuple[int, ...], ids: tuple[int, ...]) -> Span:
+        """The entropies, logprobs and states of given tokens, as if they had been generated."""

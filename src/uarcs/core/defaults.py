@@ -1,0 +1,2 @@
+DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+MOST_QUESTION_CHARS = 4_000_000

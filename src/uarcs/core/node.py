@@ -1,0 +1,91 @@
+"""An immutable tree of reasoning steps."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from statistics import fmean
+from typing import Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from uarcs.core.segmenter import first_cut
+from uarcs.core.span import Span
+
+NodeEnding = Literal["finished", "truncated", "forced"]
+
+
+class Fork(NamedTuple):
+    """The start of a stream of tokens with random numbers of its own."""
+
+    position: int
+    """How many tokens of the reply come before it."""
+    number: int
+    temperature: float
+    inserted: str = ""
+    """Text put in the model's mouth before it goes on."""
+
+
+Path = tuple[Fork, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Node:
+    """One step, standing also for the partial solution that ends with it."""
+
+    parent: "Node | None" = field(default=None, repr=False)
+    path: Path = ()
+    step: Span = field(default_factory=Span)
+    position: int = 0
+    """Tokens in the solution up to the end of this step."""
+    ending: NodeEnding | None = None
+    ahead: Span = field(default_factory=Span, repr=False)
+    """Tokens already paid for past the step's end: it takes one to see that a step has ended."""
+    states: NDArray[np.float16] | None = field(default=None, repr=False)
+    """Where asked for: the step's mean and last hidden states, by pooling, layer, channel."""
+
+    @property
+    def steps(self) -> "list[Node]":
+        """The solution's steps from first to last."""
+        chain, node = [], self
+        while node.parent is not None:
+            if node.step:
+                chain.append(node)
+            node = node.parent
+        return chain[::-1]
+
+    @property
+    def text(self) -> str:
+        return "".join(node.step.text for node in self.steps)
+
+    @property
+    def ids(self) -> tuple[int, ...]:
+        return tuple(token for node in self.steps for token in node.step.ids)
+
+    @property
+    def entropy(self) -> float:
+        """The step's mean token entropy, in nats."""
+        return fmean(self.step.entropies) if self.step else 0.0
+
+    def child(self, step: Span, ending: NodeEnding | None = None, ahead: Span | None = None) -> "Node":
+        states = None
+        if step.states is not None:
+            states = np.stack((step.states.mean(0, dtype=np.float32).astype(np.float16), step.states[-1]))
+        # A fork that has no tokens yet only names a path, and leaves no node in the tree.
+        parent = self if self.step or self.parent is None else self.parent
+        position = self.position + len(step)
+        return Node(parent, self.path, step.without_states(), position, ending, ahead or Span(), states)
+
+
+def split_into_steps(span: Span) -> Iterator[Span]:
+    """The segmenter's cuts, each moved on to the end of the token it falls in."""
+    text, start = span.text, 0
+    while (cut := first_cut(text)) is not None:
+        end, length = start, 0
+        while length < cut:
+            length += len(span.pieces[end])
+            end += 1
+        if length == len(text):
+            break
+        yield span[start:end]
+        text, start = text[length:], end
+    yield span[start:]

@@ -1,0 +1,61 @@
+"""What a search returns."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal
+
+from uarcs.core.node import NodeEnding
+from uarcs.core.trace import Trace
+
+Ending = Literal["confident", "finished", "truncated", "budget", "deadline", "interrupted"]
+
+
+@dataclass(frozen=True)
+class Usage:
+    prompt_tokens: int
+    generated_tokens: int
+    verifier_tokens: int
+    flops: int
+    cost: float | None
+    seconds: float
+    estimated: bool
+
+
+@dataclass(frozen=True)
+class Candidate:
+    text: str
+    answer: str | None
+    score: float | None
+    ending: NodeEnding | None
+    tokens: int
+
+
+@dataclass(frozen=True)
+class Result:
+    answer: str | None
+    text: str
+    confidence: float | None
+    ending: Ending
+    usage: Usage
+    candidates: list[Candidate]
+    votes: dict[str, int]
+    """Each distinct answer with its count, the leader first."""
+    forced: bool
+    """The answer was demanded of a solution that had been cut off."""
+    notes: list[str]
+    trace: Trace = field(repr=False)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Everything but the trace, ready for JSON."""
+        return {name: value for name, value in asdict(self).items() if name != "trace"}
+
+
+@dataclass(frozen=True)
+class Progress:
+    """A running search, for a live view."""
+
+    generated_tokens: int
+    budget: int
+    seconds: float
+    votes: dict[str, int]
+    branches: list[tuple[str, str]]
+    """The label and the new text of each branch being written."""
