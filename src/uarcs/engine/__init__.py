@@ -1,0 +1,1 @@
+"""Batched decoding over a shared KV tree. Knows nothing of strategies."""

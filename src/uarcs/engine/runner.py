@@ -1,0 +1,60 @@
+"""What the engine needs of a way to run a model."""
+
+from abc import ABC, abstractmethod
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from uarcs.engine.sequence import Sequence
+
+STATE_DEPTHS = (7 / 12, 3 / 4, 11 / 12)
+"""The layers whose hidden states are kept, as shares of the model's depth."""
+
+
+class Predictions(NamedTuple):
+    sequences: list[Sequence]
+    """Whose prediction each row is. A sequence's rows are in order, starting at its `wanted` position."""
+    logits: Tensor
+    states: Tensor
+    """Indexed by row, kept layer, channel."""
+
+
+class Runner(ABC):
+    def __init__(self, model: Any, context_length: int, max_batch: int) -> None:
+        self.model = model
+        self.context_length = context_length
+        self.max_batch = max_batch
+        depth = model.config.get_text_config().num_hidden_layers
+        layers = next(
+            m for m in model.get_decoder().modules() if isinstance(m, nn.ModuleList) and len(m) == depth
+        )
+        self._layer_outputs: list[Tensor] = []
+        keep = self._layer_outputs.append
+        for share in STATE_DEPTHS:
+            layers[max(round(share * depth) - 1, 0)].register_forward_hook(
+                lambda _module, _inputs, out: keep(out[0] if isinstance(out, tuple) else out)
+            )
+
+    @abstractmethod
+    def step(self, sequences: list[Sequence]) -> Predictions:
+        """Make progress on the first sequence, and on as many others as fit."""
+
+    @abstractmethod
+    def release(self, sequence: Sequence) -> None:
+        """The sequence has ended. What it computed may be kept for others."""
+
+    @abstractmethod
+    def clear(self) -> None:
+        """Drop everything cached, after a failed step."""
+
+    def _forward(self, tokens: list[int], rows: list[int], **arguments: Any) -> tuple[Any, Tensor]:
+        """The model's output with logits for `rows` only, and the kept states of those rows."""
+        keep = torch.tensor(rows, dtype=torch.long, device=self.model.device)
+        self._layer_outputs.clear()
+        output = self.model(
+            torch.tensor([tokens], device=self.model.device), logits_to_keep=keep, **arguments
+        )
+        if output.logits.shape[1] != len(rows):
+            output.logits = output.logits[:, keep]
+        return output, torch.stack([layer[0, keep] for layer in self._layer_outputs], dim=1)

@@ -1,0 +1,82 @@
+import copy
+
+import numpy as np
+import pytest
+import scipy.linalg
+import torch
+
+from uarcs.engine import attention, cpu
+
+if not cpu.supported():
+    pytest.skip("the kernels need AVX2", allow_module_level=True)
+
+from uarcs.engine.cpu import attention as compiled
+from uarcs.engine.cpu import linear, product
+from uarcs.engine.cpu.quantise import _random_signs, quantise
+
+
+def assert_exact_product(inputs, weights):
+    shapes = [weights.shape]
+    (packed,) = product.lay_out(np.zeros(product.bytes_needed(shapes), np.uint8), shapes)
+    left, right = quantise(inputs), quantise(weights, weights=True)
+    product.pack(right, packed, 0)
+    out = product.multiply(left, packed)[:, : len(weights)]
+    whole = left.values.astype(np.int64) @ right.values.astype(np.int64).T
+    np.testing.assert_array_equal(out, whole.astype(np.float32) * (left.scales[:, None] * right.scales))
+    return out
+
+
+@pytest.mark.parametrize("rows", [0, 1, 2, 3, 4, 7, 37])
+@pytest.mark.parametrize(("outputs", "width"), [(16, 32), (50, 576), (33, 2048)])
+def test_product_is_exact_and_close_to_floats_despite_outliers(rows, outputs, width):
+    rng = np.random.default_rng(rows)
+    inputs, weights = (
+        rng.standard_normal((rows, width), np.float32),
+        rng.standard_normal((outputs, width), np.float32),
+    )
+    inputs[:, 3] *= 100
+    error = assert_exact_product(inputs, weights) - inputs @ weights.T
+    assert np.linalg.norm(error) <= 0.04 * np.linalg.norm(inputs @ weights.T)
+
+
+def test_rows_built_to_overflow_sixteen_bits_do_not():
+    rng, width = np.random.default_rng(0), 128
+    patterns = [np.ones(width), np.zeros(width), np.tile([1, -1], width // 2), *np.tri(width)[:20]]
+    patterns += [rng.choice([-1, 0, 1], width, p=[p / 2, 1 - p, p / 2]) for p in np.linspace(0.05, 1, 40)]
+    rotated = np.concatenate([patterns, np.negative(patterns)])
+    rows = (rotated @ scipy.linalg.hadamard(width) * _random_signs(width)).astype(np.float32)
+    np.testing.assert_array_equal(np.sign(quantise(rows).values), rotated)
+    assert_exact_product(rows, rows)
+
+
+def test_cached_weights_are_reused_and_a_cut_off_file_is_rebuilt(monkeypatch, tmp_path):
+    monkeypatch.setenv("UARCS_CACHE", str(tmp_path))
+    model, inputs = torch.nn.Sequential(torch.nn.Linear(64, 200), torch.nn.Linear(200, 8)), torch.randn(3, 64)
+
+    def outputs():
+        converted = copy.deepcopy(model).requires_grad_(False)
+        linear.quantise_linears(converted, "key")
+        return converted(inputs)
+
+    first = outputs()
+    with monkeypatch.context() as patch:
+        patch.setattr(linear, "_pack", None)
+        assert torch.equal(outputs(), first)
+    (file,) = tmp_path.rglob("*.int8")
+    file.write_bytes(file.read_bytes()[:100])
+    assert torch.equal(outputs(), first)
+
+
+@pytest.mark.parametrize("window", [5, 2**31])
+@pytest.mark.parametrize("size", [32, 128])
+def test_compiled_attention_matches_torch(window, size):
+    torch.manual_seed(0)
+    slots = np.random.default_rng(0).permutation(100)
+    layout = attention.Layout(slots, np.array([0, 0, 0, 50, 51]), np.array([38, 39, 40, 0, 16]))
+    query, key, value = 3 * torch.randn(5, 6, size), torch.randn(5, 2, size), torch.randn(5, 2, size)
+    ours, theirs = (cache := torch.randn(2, 100, 2, size).half()), cache.clone()
+    out = compiled.attend(query, key, value, ours, layout, 0.2, window)
+    torch.testing.assert_close(
+        out, attention.attend(query, key, value, theirs, layout, 0.2, window), atol=1e-4, rtol=0
+    )
+    assert torch.equal(ours, theirs)
