@@ -1,0 +1,1 @@
+"""Ways to get tokens: a model in this process, or a recording of one."""

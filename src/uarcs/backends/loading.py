@@ -1,0 +1,53 @@
+"""Start a local backend from a model's name. Nothing heavy is imported until the model has been found."""
+
+import os
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Literal
+
+from uarcs.backends import checkpoint
+from uarcs.core.errors import UarcsError
+
+if TYPE_CHECKING:
+    from uarcs.backends.local import LocalBackend
+
+
+def load_local(
+    name: str, precision: Literal["auto", "float"] = "auto", cache_bytes: int | None = None
+) -> "LocalBackend":
+    if not all(map(find_spec, ("numba", "torch", "transformers"))):
+        raise UarcsError(
+            'Running a model needs the `local` extra; in the checkout, run: pip install ".[local]"'
+        )
+    folder = checkpoint.find_checkpoint(name)
+
+    limit_spinning()
+    from safetensors import SafetensorError
+    from transformers import AutoModelForCausalLM, AutoTokenizer
+
+    from uarcs.backends.local import LocalBackend
+    from uarcs.engine.dispatch import make_runner
+    from uarcs.engine.engine import Engine
+
+    try:
+        tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+        model, loading = AutoModelForCausalLM.from_pretrained(
+            folder, dtype="auto", trust_remote_code=False, output_loading_info=True
+        )
+    except (OSError, ValueError, SafetensorError) as error:
+        cause = str(error).splitlines()[0]
+        raise UarcsError(
+            f"{name} cannot be loaded ({cause}); give --model a causal language model."
+        ) from error
+    if loading["missing_keys"]:
+        missing = min(loading["missing_keys"])
+        raise UarcsError(f"{name} has no weights for {missing}; give --model a whole causal language model.")
+    parameters = model.num_parameters()
+    engine = Engine(lambda: make_runner(model, precision, cache_bytes, checkpoint.weights_key(folder)))
+    return LocalBackend(engine, tokenizer, name, checkpoint.revision(folder), parameters)
+
+
+def limit_spinning() -> None:
+    """By default a waiting OpenMP thread spins for milliseconds, and one other busy program then slows
+    decoding tenfold. The setting is read once, when torch is imported."""
+    if "OMP_WAIT_POLICY" not in os.environ:
+        os.environ.setdefault("GOMP_SPINCOUNT", "5000")

@@ -1,0 +1,139 @@
+"""Replay what was recorded, and generate only what is missing. The model is loaded at the first miss."""
+
+import asyncio
+import threading
+from bisect import bisect_left
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from weakref import WeakValueDictionary
+
+import numpy as np
+from numpy.typing import NDArray
+
+from uarcs.backends.recording import Recording
+from uarcs.core.backend import Backend, Message, ModelInfo, Prompt, Reply, Request
+from uarcs.core.cache import Cache
+from uarcs.core.errors import UarcsError
+from uarcs.core.identity import digest, stream_key
+from uarcs.core.span import Span
+
+_MOST_STATE_BYTES = 24 * 2**30
+
+
+class RecordedBackend:
+    def __init__(
+        self, folder: Path, model: str, load: Callable[[], Backend] | None, revision: str | None = None
+    ) -> None:
+        """Without `load` a miss is an error. `revision`, where it is known, is checked before any replay."""
+        self._recording = Recording(folder, model)
+        self._load = load
+        self._loading = threading.Lock()
+        self._model: Backend | None = None
+        self._states = Cache("states-1", _MOST_STATE_BYTES)
+        self._turns: WeakValueDictionary[object, asyncio.Lock] = WeakValueDictionary()
+        self.info: ModelInfo = self._recording.info or self._live().info
+        self._check(revision or self.info.revision)
+
+    def close(self) -> None:
+        self._recording.close()
+
+    async def render(self, messages: tuple[Message, ...]) -> Prompt:
+        key = digest(messages)
+        if key not in self._recording.prompts:
+            prompt = await (await self._loaded()).render(messages)
+            self._recording.add_prompt(key, prompt.length, prompt.opening)
+            return prompt
+        return Prompt(messages, *self._recording.prompts[key])
+
+    async def encode(self, text: str) -> Span:
+        if text not in self._recording.inserts:
+            self._recording.add_insert(await (await self._loaded()).encode(text))
+        return self._recording.inserts[text]
+
+    async def generate(self, request: Request, reply: Reply) -> None:
+        reply.exact = True
+        stream = stream_key(self.info.revision, request)
+        # Two searches that want the same missing stream take turns, and the second replays it.
+        async with self._turns.setdefault((asyncio.get_running_loop(), stream), asyncio.Lock()):
+            while not request.is_met_by(reply.span):
+                prefix = request.prefix + reply.span.ids
+                if (chunk := self._recording.find(stream, prefix)) is None:
+                    return await self._record(stream, request, reply)
+                span = chunk.span
+                if request.states:
+                    span = replace(
+                        span, states=await self._states_of(request.prompt, prefix[: chunk.start], span)
+                    )
+                reply.span = _up_to_stop(reply.span + span[len(prefix) - chunk.start :], request)
+
+    async def read(self, prompt: Prompt, prefix: tuple[int, ...], ids: tuple[int, ...]) -> Span:
+        return await (await self._loaded()).read(await self._with_ids(prompt), prefix, ids)
+
+    async def _record(self, stream: str, request: Request, reply: Reply) -> None:
+        stop, so_far = request.stop, reply.span.text
+        rest = replace(
+            request,
+            prompt=await self._with_ids(request.prompt),
+            prefix=request.prefix + reply.span.ids,
+            max_tokens=request.max_tokens - len(reply.span),
+            stop=stop and (lambda new: stop(so_far + new)),
+        )
+        model, live = await self._loaded(), Reply()
+        try:
+            await model.generate(rest, live)
+        finally:
+            reply.exact = live.exact
+            if live.span:
+                states = live.span.states
+                reply.span += replace(
+                    self._recording.add_chunk(stream, rest.prefix, live.span), states=states
+                )
+                if states is not None:
+                    name = self._states_name(rest.prompt, rest.prefix, live.span)
+                    self._states.save(name, lambda file: np.save(file, states))
+
+    async def _states_of(self, prompt: Prompt, prefix: tuple[int, ...], span: Span) -> NDArray[np.float16]:
+        name = self._states_name(prompt, prefix, span)
+        with suppress(OSError, ValueError, EOFError):
+            return np.asarray(np.load(self._states.folder / name, mmap_mode="r"), np.float16)
+        states = (await self.read(prompt, prefix, span.ids)).states
+        assert states is not None
+        self._states.save(name, lambda file: np.save(file, states))
+        return states
+
+    def _states_name(self, prompt: Prompt, prefix: tuple[int, ...], span: Span) -> str:
+        return digest(self.info.revision, prompt.messages, prefix, span.ids) + ".npy"
+
+    async def _with_ids(self, prompt: Prompt) -> Prompt:
+        """A recording keeps a prompt's digest and length, not its text or tokens."""
+        return prompt if prompt.ids else await (await self._loaded()).render(prompt.messages)
+
+    async def _loaded(self) -> Backend:
+        return self._model or await asyncio.to_thread(self._live)
+
+    def _live(self) -> Backend:
+        if self._load is None:
+            raise UarcsError(
+                f"{self._recording.folder} lacks part of this run; allow generation to record it."
+            )
+        with self._loading:
+            if self._model is None:
+                model = self._load()
+                self._recording.info = self._recording.info or model.info
+                self._check(model.info.revision)
+                self._model = model
+        return self._model
+
+    def _check(self, revision: str) -> None:
+        recorded = self._recording.info
+        if recorded and recorded.revision != revision:
+            raise UarcsError(
+                f"{recorded.name} has changed since {self._recording.folder} was made; use another folder."
+            )
+
+
+def _up_to_stop(span: Span, request: Request) -> Span:
+    """Exactly what a live call would have generated."""
+    return span[: bisect_left(range(len(span)), True, key=lambda length: request.is_met_by(span[:length]))]
