@@ -1,6 +1,13 @@
 from pathlib import Path
 
 import pytest
+from hypothesis import settings
+
+from uarcs.backends.loading import limit_spinning, load_local
+
+limit_spinning()
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session")
@@ -9,3 +16,28 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("the benchmark data is not at ../shared/data")
     return folder
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("UARCS_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def tiny_folder(tmp_path_factory):
+    """A real checkpoint with random weights, a byte tokenizer and a context of 256."""
+    from tiny import save_checkpoint
+
+    return save_checkpoint(tmp_path_factory.mktemp("tiny"))
+
+
+@pytest.fixture(scope="session")
+def tiny_backend(tiny_folder):
+    return load_local(str(tiny_folder), cache_bytes=2**23)
+
+
+@pytest.fixture(scope="session")
+def smol():
+    return load_local("HuggingFaceTB/SmolLM2-135M-Instruct", cache_bytes=2**28)

@@ -1,0 +1,1 @@
+"""`Solver`: a backend and a strategy put together."""

@@ -1,0 +1,46 @@
+"""The settings of one search, checked before anything is loaded or spent."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+from pydantic import ConfigDict, Field, TypeAdapter, ValidationError, with_config
+from typing_extensions import TypedDict
+
+from uarcs.answers import Kind
+from uarcs.core.errors import UarcsError
+from uarcs.core.search import Strategy
+
+DEFAULT_TEMPERATURE = 0.7
+SOLUTIONS_IN_DEFAULT_BUDGET = 16
+THINKING_TOKENS = 4096
+"""Added to a solution's length cap for a model that reasons inside <think>."""
+
+
+@with_config(ConfigDict(extra="forbid", allow_inf_nan=False))
+class Options(TypedDict, total=False):
+    """None asks for the default."""
+
+    strategy: str | Strategy | None
+    budget: Annotated[int, Field(ge=1)] | None
+    deadline: Annotated[float, Field(gt=0)] | None
+    seed: int | None
+    temperature: Annotated[float, Field(ge=0, le=10)] | None
+    max_tokens: Annotated[int, Field(ge=1)] | None
+    kind: Kind | None
+    instruction: str | None
+    states: bool | None
+
+
+_ADAPTER = TypeAdapter(Options)
+
+
+def checked(options: Mapping[str, Any]) -> Options:
+    try:
+        return _ADAPTER.validate_python(options)
+    except ValidationError as error:
+        first = error.errors()[0]
+        if first["type"] == "extra_forbidden":
+            raise UarcsError(
+                f"Unknown option {first['loc'][0]!r}; use {', '.join(Options.__annotations__)}."
+            ) from None
+        raise UarcsError(f"Bad {first['loc'][0]} {first['input']!r}: {first['msg']}.") from None

@@ -1,0 +1,186 @@
+import asyncio
+import inspect
+import threading
+from collections.abc import Callable, Iterable
+from functools import partial
+from pathlib import Path
+from typing import Any, Literal, Self, Unpack
+
+from uarcs.api.blocking import run_blocking
+from uarcs.api.options import (
+    DEFAULT_TEMPERATURE,
+    SOLUTIONS_IN_DEFAULT_BUDGET,
+    THINKING_TOKENS,
+    Options,
+    checked,
+)
+from uarcs.api.questions import Asked, Question, ask
+from uarcs.backends import checkpoint
+from uarcs.backends.loading import load_local
+from uarcs.backends.recorded import RecordedBackend
+from uarcs.core.backend import Backend
+from uarcs.core.context import Context, Settings
+from uarcs.core.defaults import DEFAULT_MODEL
+from uarcs.core.errors import UarcsError
+from uarcs.core.result import Progress, Result
+from uarcs.core.search import Search, Strategy
+from uarcs.strategies import parse_strategy
+
+Watch = Callable[[Progress], None]
+
+
+class Solver:
+    """A model with default options, which any call can override. Safe to share between threads."""
+
+    def __init__(
+        self,
+        model: str | Path | Backend = DEFAULT_MODEL,
+        *,
+        recording: str | Path | None = None,
+        replay_only: bool = False,
+        precision: Literal["auto", "float"] = "auto",
+        cache_bytes: int | None = None,
+        concurrency: int = 16,
+        **options: Unpack[Options],
+    ) -> None:
+        if concurrency < 1 or precision not in ("auto", "float") or (replay_only and recording is None):
+            raise UarcsError(
+                "Use a concurrency of 1 or more, precision 'auto' or 'float', and a recording to replay."
+            )
+        self._options = checked(options)
+        _strategy(self._options)
+        self._concurrency = concurrency
+        self._open = partial(_open_backend, model, recording, replay_only, precision, cache_bytes)
+        self._opening = threading.Lock()
+        self._backend: Backend | None = None
+
+    def load(self) -> Backend:
+        """Load the model now. Otherwise the first question does."""
+        with self._opening:
+            if self._backend is None:
+                self._backend = self._open()
+            return self._backend
+
+    def solve(self, question: Question, *, watch: Watch | None = None, **options: Unpack[Options]) -> Result:
+        return self.solve_many([question], watch=watch, **options)[0]
+
+    def solve_many(
+        self, questions: Iterable[Question], *, watch: Watch | None = None, **options: Unpack[Options]
+    ) -> list[Result]:
+        """Results in the order of the questions, which share the engine's batches."""
+        asked, merged = self._prepare(questions, options)
+        return run_blocking(partial(self._solve_all, self.load(), asked, merged, watch))
+
+    async def asolve(
+        self, question: Question, *, watch: Watch | None = None, **options: Unpack[Options]
+    ) -> Result:
+        return (await self.asolve_many([question], watch=watch, **options))[0]
+
+    async def asolve_many(
+        self, questions: Iterable[Question], *, watch: Watch | None = None, **options: Unpack[Options]
+    ) -> list[Result]:
+        asked, merged = self._prepare(questions, options)
+        return await self._solve_all(
+            self._backend or await asyncio.to_thread(self.load), asked, merged, watch, None
+        )
+
+    def close(self) -> None:
+        """Compress what was recorded, and let go of the model."""
+        with self._opening:
+            if isinstance(self._backend, RecordedBackend):
+                self._backend.close()
+            self._backend = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _prepare(self, questions: Iterable[Question], options: Options) -> tuple[list[Asked], Options]:
+        if isinstance(questions, str):
+            raise UarcsError("solve_many takes a list of questions; use solve for one.")
+        merged: Options = {**self._options, **checked(options)}
+        _strategy(merged)
+        return [
+            ask(question, merged.get("kind"), merged.get("instruction")) for question in questions
+        ], merged
+
+    async def _solve_all(
+        self,
+        backend: Backend,
+        questions: list[Asked],
+        options: Options,
+        watch: Watch | None,
+        interrupt: asyncio.Event | None,
+    ) -> list[Result]:
+        strategy, name = _strategy(options)
+        # Every prompt is checked before any is worked on, so a bad one wastes nothing.
+        waiting = [
+            (index, asked, await _context(backend, asked, options)) for index, asked in enumerate(questions)
+        ][::-1]
+        results: dict[int, Result] = {}
+
+        async def work() -> None:
+            while waiting:
+                index, asked, context = waiting.pop()
+                search = Search(context, strategy, name, asked.answers.question, backend.info)
+                results[index] = await search.run(options.get("deadline"), interrupt, watch)
+
+        workers = [asyncio.create_task(work()) for _ in range(min(self._concurrency, len(questions)))]
+        try:
+            await asyncio.gather(*workers)
+        finally:
+            for worker in workers:
+                worker.cancel()
+            await asyncio.gather(*workers, return_exceptions=True)
+        return [results[index] for index in range(len(questions))]
+
+
+def solve(question: Question, model: str | Path | Backend = DEFAULT_MODEL, **options: Any) -> Result:
+    """Answer one question. Takes what `Solver` takes; keep a `Solver` to load the model only once."""
+    with Solver(model, **options) as solver:
+        return solver.solve(question)
+
+
+def _strategy(options: Options) -> tuple[Strategy, str]:
+    given = options.get("strategy") or "auto"
+    if isinstance(given, str):
+        return parse_strategy(given), given
+    if not inspect.iscoroutinefunction(given):
+        raise UarcsError("A strategy is a name or an `async def` function that takes the context.")
+    return given, getattr(given, "__name__", "custom")
+
+
+def _open_backend(
+    model: str | Path | Backend,
+    recording: str | Path | None,
+    replay_only: bool,
+    precision: Literal["auto", "float"],
+    cache_bytes: int | None,
+) -> Backend:
+    def load() -> Backend:
+        return load_local(str(model), precision, cache_bytes) if isinstance(model, str | Path) else model
+
+    if recording is None:
+        return load()
+    if isinstance(model, str | Path):
+        name, revision = str(model), checkpoint.revision(Path(model)) if Path(model).is_dir() else None
+    else:
+        name, revision = model.info.name, model.info.revision
+    return RecordedBackend(Path(recording), name, None if replay_only else load, revision)
+
+
+async def _context(backend: Backend, asked: Asked, options: Options) -> Context:
+    max_tokens = options.get("max_tokens") or asked.style.max_tokens + THINKING_TOKENS * backend.info.thinks
+    temperature = options.get("temperature")
+    settings = Settings(
+        budget=options.get("budget") or SOLUTIONS_IN_DEFAULT_BUDGET * max_tokens,
+        max_tokens=max_tokens,
+        temperature=DEFAULT_TEMPERATURE if temperature is None else temperature,
+        seed=options.get("seed") or 0,
+        cue=asked.style.cue,
+        comparable=asked.style.comparable,
+        states=bool(options.get("states")),
+    )
+    return Context(backend, await backend.render(asked.messages), asked.answers, settings)

@@ -1,0 +1,8 @@
+"""Self-consistency (Wang et al., 2023): the commonest answer among independent samples."""
+
+from uarcs.core.context import Context
+from uarcs.strategies.options import Count
+
+
+async def vote(context: Context, *, n: Count = 8) -> None:
+    await context.sample(n)
