@@ -1,0 +1,3 @@
+from uarcs.cli import main
+
+main()

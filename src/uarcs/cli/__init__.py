@@ -1,0 +1,28 @@
+"""The `uarcs` command: a thin front over the public API. Commands import what they need when they run."""
+
+import sys
+
+import typer
+
+from uarcs.cli.solve import solve
+from uarcs.cli.trace import trace
+from uarcs.core.errors import UarcsError
+
+app = typer.Typer(
+    help="Get the most accuracy out of a language model for a given compute budget.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command()(solve)
+app.command()(trace)
+
+
+def main() -> None:
+    try:
+        app(prog_name="uarcs")
+    except (UarcsError, OSError) as error:
+        print(f"uarcs: {error}", file=sys.stderr)
+        sys.exit(2)
