@@ -1,9 +1,11 @@
 import copy
 
+import numba
 import numpy as np
 import pytest
 import scipy.linalg
 import torch
+from llvmlite import ir
 
 from uarcs.engine import attention, cpu
 
@@ -11,7 +13,7 @@ if not cpu.supported():
     pytest.skip("the kernels need AVX2", allow_module_level=True)
 
 from uarcs.engine.cpu import attention as compiled
-from uarcs.engine.cpu import linear, product
+from uarcs.engine.cpu import linear, product, simd, tile
 from uarcs.engine.cpu.quantise import _random_signs, quantise
 
 
@@ -47,6 +49,21 @@ def test_rows_built_to_overflow_sixteen_bits_do_not():
     rows = (rotated @ scipy.linalg.hadamard(width) * _random_signs(width)).astype(np.float32)
     np.testing.assert_array_equal(np.sign(quantise(rows).values), rotated)
     assert_exact_product(rows, rows)
+
+
+def test_the_vnni_route_is_exact_with_its_instruction_emulated(monkeypatch):
+    def add_products(builder, vnni, running, unsigned, signed):
+        wide = ir.VectorType(simd.I32, 32)
+        products = builder.mul(builder.zext(unsigned, wide), builder.sext(signed, wide))
+        for byte in range(4):
+            running = builder.add(running, simd.shuffle(builder, products, list(range(byte, 32, 4))))
+        return running
+
+    monkeypatch.setattr(tile, "vnni_instruction", lambda features: "emulated")
+    monkeypatch.setattr(tile, "add_products", add_products)
+    monkeypatch.setattr(product, "_multiply", numba.njit(product._multiply.py_func))
+    rows = np.random.default_rng(0).standard_normal((23, 256), np.float32)
+    assert_exact_product(rows[:7], rows)
 
 
 def test_cached_weights_are_reused_and_a_cut_off_file_is_rebuilt(monkeypatch, tmp_path):

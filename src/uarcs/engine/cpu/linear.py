@@ -9,8 +9,9 @@ from torch import Tensor, nn
 from uarcs.core.cache import Cache
 from uarcs.engine.cpu import product
 from uarcs.engine.cpu.quantise import GROUP, Quantised, quantise
+from uarcs.engine.cpu.tile import PANEL
 
-_OUTPUTS_AT_ONCE = 8 * product.PANEL
+_OUTPUTS_AT_ONCE = 8 * PANEL
 _LAYOUT_VERSION = 1
 """Part of a cached file's name. It changes with the rotation, the limits or the packing."""
 _MOST_CACHED_BYTES = 16 * 2**30

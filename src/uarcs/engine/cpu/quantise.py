@@ -3,7 +3,7 @@
 Weights and activations get the same random Hadamard rotation, which leaves their product unchanged and
 spreads outlying channels over the whole row.
 
-AVX2 has no 32-bit sum of byte products, and widening each product halves the speed. So `product` adds
+AVX2 has no 32-bit sum of byte products, and widening each product halves the speed. So `tile` adds
 sixteen products in a 16-bit lane before it widens. Two limits on a row's scale rule out overflow:
 
 - a neighbouring pair of activations sums to at most 128, so that two products with bytes up to 255 fit;
@@ -52,6 +52,8 @@ class Quantised(NamedTuple):
     scales: NDArray[np.float32]
     offsets: NDArray[np.int16]
     """Per lane of each group: what cancels `WEIGHT_OFFSET`, modulo 2**16."""
+    totals: NDArray[np.int32]
+    """The same for a whole row, for processors that sum in 32 bits."""
 
 
 def quantise(rows: NDArray[np.float32], *, weights: bool = False) -> Quantised:
@@ -60,6 +62,7 @@ def quantise(rows: NDArray[np.float32], *, weights: bool = False) -> Quantised:
         np.empty((count, width), np.int8),
         np.empty(count, np.float32),
         np.empty((count, width // GROUP, 2), np.int16),
+        np.empty(count, np.int32),
     )
     _quantise(rows, _random_signs(width), weights, *result)
     return result
@@ -73,11 +76,13 @@ def _random_signs(width: int) -> NDArray[np.float32]:
 
 
 @kernel(parallel=True)
-def _quantise(rows: Any, signs: Any, weights: bool, values: Any, scales: Any, offsets: Any) -> None:
+def _quantise(
+    rows: Any, signs: Any, weights: bool, values: Any, scales: Any, offsets: Any, totals: Any
+) -> None:
     for row in prange(len(rows)):
         rotated = _rotate(rows[row], signs)
         scales[row] = _scale(rotated, weights)
-        _round(rotated, scales[row], values[row], offsets[row])
+        totals[row] = _round(rotated, scales[row], values[row], offsets[row])
 
 
 @kernel()
@@ -126,8 +131,8 @@ def _scale(row: Any, weights: bool) -> Any:
 
 
 @kernel()
-def _round(row: Any, scale: float, values: Any, offsets: Any) -> None:
-    inverse = splat(1 / scale)
+def _round(row: Any, scale: float, values: Any, offsets: Any) -> Any:
+    inverse, row_sum = splat(1 / scale), 0
     for group in range(len(offsets)):
         sums = splat(0.0)
         for part in range(GROUP // LANES):
@@ -138,3 +143,5 @@ def _round(row: Any, scale: float, values: Any, offsets: Any) -> None:
         sums = _sum_by_lane(sums)
         offsets[group, 0] = -WEIGHT_OFFSET * np.int32(lane(sums, 0))
         offsets[group, 1] = -WEIGHT_OFFSET * np.int32(lane(sums, 2))
+        row_sum += np.int32(lane(sums, 0) + lane(sums, 2))
+    return -WEIGHT_OFFSET * row_sum
