@@ -107,9 +107,18 @@ def test_fault_15_a_deadline_returns_the_vote_of_those_that_finished():
 
 
 def test_a_deadline_before_any_solution_returns_the_text_so_far():
-    result = solve(Simulated(in_turn(solution(7, steps=500)), delay=lambda request: 0.01), deadline=0.3)
+    result = solve(
+        Simulated(in_turn(solution(7, steps=500)), delay=lambda request: 0.01), deadline=0.3, kind="text"
+    )
     assert (result.answer, result.ending) == (None, "deadline")
     assert result.text.startswith("Step 1")
+
+
+def test_an_answer_is_forced_just_before_the_deadline():
+    model = Simulated(in_turn(solution(7, steps=500)), delay=lambda request: 0.04 * (len(request.path) == 1))
+    result = solve(model, deadline=1.5)
+    assert (result.answer, result.ending, result.forced) == ("5", "deadline", True)
+    assert result.usage.generated_tokens == model.generated
 
 
 def test_a_call_with_unknown_usage_is_charged_its_whole_reservation():

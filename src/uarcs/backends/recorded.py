@@ -80,18 +80,20 @@ class RecordedBackend:
             max_tokens=request.max_tokens - len(reply.span),
             stop=stop and (lambda new: stop(so_far + new)),
         )
-        model, live = await self._loaded(), Reply()
+        model, replayed = await self._loaded(), reply.span
+        # Writing into the caller's own reply lets a live view follow it.
+        live = Reply() if replayed else reply
+        live.exact = False
         try:
             await model.generate(rest, live)
         finally:
-            reply.exact = live.exact
+            # Recomputation is left out, so that the first run and its replays have one bill.
+            reply.exact, reply.prefilled = live.exact, 0
             if live.span:
-                states = live.span.states
-                reply.span += replace(
-                    self._recording.add_chunk(stream, rest.prefix, live.span), states=states
-                )
+                states, stored = live.span.states, self._recording.add_chunk(stream, rest.prefix, live.span)
+                reply.span = replayed + replace(stored, states=states)
                 if states is not None:
-                    name = self._states_name(rest.prompt, rest.prefix, live.span)
+                    name = self._states_name(rest.prompt, rest.prefix, stored)
                     self._states.save(name, lambda file: np.save(file, states))
 
     async def _states_of(self, prompt: Prompt, prefix: tuple[int, ...], span: Span) -> NDArray[np.float16]:

@@ -3,7 +3,9 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import Any
 
 from uarcs.core.backend import ModelInfo
 from uarcs.core.context import BudgetSpent, Context
@@ -15,7 +17,8 @@ from uarcs.core.trace import Trace, TraceStep
 Strategy = Callable[[Context], Awaitable[Node | None]]
 """Returns its pick, or None to let the pool's vote decide."""
 
-_WATCH_SECONDS = 0.1
+_TICK_SECONDS = 0.1
+_STEPS_TO_FORCE = 10
 _NO_PROFILE = "confidence is null because no profile was fitted for this model"
 
 
@@ -35,33 +38,57 @@ class Search:
         interrupt: asyncio.Event | None = None,
         watch: Callable[[Progress], None] | None = None,
     ) -> Result:
+        endings: dict[asyncio.Task[Any], Ending] = {}
+        if interrupt:
+            endings[asyncio.create_task(interrupt.wait())] = "interrupted"
+        if deadline is not None:
+            endings[asyncio.create_task(self._near(deadline))] = "deadline"
         work = asyncio.create_task(self._work())
-        stoppers = [asyncio.create_task(interrupt.wait())] if interrupt else []
-        watchers = [asyncio.create_task(self._watch(watch))] if watch else []
-        tasks = [work, *stoppers, *watchers]
+        tasks = [work, *endings, *([asyncio.create_task(self._watch(watch))] if watch else [])]
         try:
-            done, _ = await asyncio.wait(tasks, timeout=deadline, return_when=asyncio.FIRST_COMPLETED)
+            done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
         finally:
             for task in tasks:
                 task.cancel()
             await asyncio.wait(tasks)
         for task in done:
             task.result()
-        return self._result(work.result() if work in done else "interrupted" if done else "deadline")
+        ending = work.result() if work in done else next(endings[task] for task in endings if task in done)
+        if ending == "deadline" and deadline is not None and deadline > self._seconds():
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._force_answer(), deadline - self._seconds())
+        return self._result(ending)
 
     async def _work(self) -> Ending:
-        context = self.context
         ending: Ending = "finished"
         try:
-            self._pick = await self.strategy(context)
+            self._pick = await self.strategy(self.context)
         except* BudgetSpent:
             ending = "budget"
-        if not context.pool.tally() and (attempt := context.longest_attempt()):
-            if context.settings.cue:
-                await context.force_answer(attempt)
-            if ending == "finished" and attempt.ending == "truncated":
-                return "truncated"
-        return "confident" if context.confident else ending
+        if ending == "finished" and {s.node.ending for s in self.context.pool.solutions} == {"truncated"}:
+            ending = "truncated"
+        await self._force_answer()
+        return "confident" if self.context.confident else ending
+
+    def _lacks_answer(self) -> bool:
+        return bool(self.context.settings.cue) and not self.context.pool.tally()
+
+    async def _force_answer(self) -> None:
+        if self._lacks_answer() and (attempt := self.context.longest_attempt()):
+            await self.context.force_answer(attempt)
+
+    async def _near(self, deadline: float) -> None:
+        """Returns at the deadline or, while there is no answer, just in time to force one."""
+        while (left := deadline - (seconds := self._seconds())) > 0:
+            if seconds > left and self._lacks_answer():
+                lengths = [len(grant.reply.span) for grant in self.context.ledger.open]
+                written = max([0, *lengths, *(node.position for node in self.context.nodes)])
+                if written and left < _STEPS_TO_FORCE * seconds / written:
+                    return
+            await asyncio.sleep(min(left, _TICK_SECONDS))
+
+    def _seconds(self) -> float:
+        return time.monotonic() - self._started
 
     async def _watch(self, watch: Callable[[Progress], None]) -> None:
         ledger = self.context.ledger
@@ -71,10 +98,8 @@ class Search:
             branches = [
                 (".".join(str(fork.number + 1) for fork in g.path), g.reply.span.text) for g in writing
             ]
-            watch(
-                Progress(generated, ledger.budget, time.monotonic() - self._started, self._votes(), branches)
-            )
-            await asyncio.sleep(_WATCH_SECONDS)
+            watch(Progress(generated, ledger.budget, self._seconds(), self._votes(), branches))
+            await asyncio.sleep(_TICK_SECONDS)
 
     def _votes(self) -> dict[str, int]:
         return {str(group[0].answer): len(group) for group in self.context.pool.tally()}
@@ -130,9 +155,7 @@ class Search:
         # The prompt counts once, even where an earlier question left it cached; recomputing counts again.
         read = max(context.prompt.length + context.inserted_tokens, ledger.prefilled)
         flops = 2 * self.model.parameters * (read + ledger.generated)
-        return Usage(
-            read, ledger.generated, 0, flops, None, time.monotonic() - self._started, ledger.estimated
-        )
+        return Usage(read, ledger.generated, 0, flops, None, self._seconds(), ledger.estimated)
 
     def _trace_steps(self, best: Node) -> list[TraceStep]:
         context = self.context
