@@ -11,18 +11,33 @@ if TYPE_CHECKING:
     from uarcs.core.node import Node
     from uarcs.core.result import Result
     from uarcs.core.trace import Trace
+    from uarcs.fitting.fit import fit
+    from uarcs.profiles.profile import Profile
 
-__all__ = ["Context", "Interrupted", "Node", "Result", "Solver", "Trace", "UarcsError", "solve"]
+__all__ = [
+    "Context",
+    "Interrupted",
+    "Node",
+    "Profile",
+    "Result",
+    "Solver",
+    "Trace",
+    "UarcsError",
+    "fit",
+    "solve",
+]
 
 # Imported on first use, so that `uarcs --help` is quick.
 _MODULES = {
     "Context": "core.context",
     "Interrupted": "api.blocking",
     "Node": "core.node",
+    "Profile": "profiles.profile",
     "Result": "core.result",
     "Solver": "api.solver",
     "Trace": "core.trace",
     "UarcsError": "core.errors",
+    "fit": "fitting.fit",
     "solve": "api.solver",
 }
 

@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from reasoner import Reasoner, problems
 from simulated import Simulated, in_turn, solution
 
 import uarcs
@@ -147,3 +148,15 @@ def test_the_page_keeps_text_as_text(run, tmp_path):
 def test_a_later_trace_version_says_to_upgrade(run, tmp_path):
     (tmp_path / "trace.json").write_text(STORED_TRACE.read_text().replace('"version":1', '"version":2'))
     assert "upgrade" in run("trace", tmp_path)[2]
+
+
+def test_fit_states_its_time_prints_a_card_and_writes_a_profile_that_solve_uses(run, simulate, tmp_path):
+    simulate(Reasoner())
+    rows = [f"{each.question};{each.answer}" for each in problems(0, 30)]
+    (tmp_path / "data.csv").write_text("\n".join(["Question;Answer", *rows]))
+    code, out, err = run("fit", tmp_path / "data.csv", "--out", tmp_path / "profile", "--max-tokens", 60)
+    assert code == 0
+    assert "min here" in err.splitlines()[0]
+    assert all(part in out for part in ("Within a question", "Calibration error", "a plain vote"))
+    _, out, _ = run("solve", problems(7, 1)[0].question, "--profile", tmp_path / "profile", "--json")
+    assert 0 < json.loads(out)["confidence"] < 1

@@ -4,12 +4,14 @@ import asyncio
 import threading
 from collections.abc import Callable, Coroutine
 from concurrent.futures import Future, wait
-from typing import Any
+from typing import Any, TypeVar
 
 from uarcs.core.result import Result
+from uarcs.core.tasks import cancel_all
 
 # Signals are seen only between waits on some platforms.
 _WAIT_SECONDS = 0.2
+_Value = TypeVar("_Value")
 
 
 class Interrupted(KeyboardInterrupt):
@@ -38,3 +40,19 @@ def run_blocking(search: Callable[[asyncio.Event], Coroutine[Any, Any, list[Resu
     finally:
         loop.call_soon_threadsafe(loop.stop)
     return outcome.result()
+
+
+def run_cancellable(work: Coroutine[Any, Any, _Value]) -> _Value:
+    """Ctrl-C cancels the work, and waits for it to tidy up."""
+    values: list[_Value] = []
+
+    async def guarded(interrupt: asyncio.Event) -> list[Result]:
+        task, stop = asyncio.create_task(work), asyncio.create_task(interrupt.wait())
+        await asyncio.wait([task, stop], return_when=asyncio.FIRST_COMPLETED)
+        await cancel_all([task, stop])
+        if not task.cancelled():
+            values.append(task.result())
+        return []
+
+    run_blocking(guarded)
+    return values[0]

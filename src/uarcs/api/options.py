@@ -18,10 +18,11 @@ THINKING_TOKENS = 4096
 
 @with_config(ConfigDict(extra="forbid", allow_inf_nan=False))
 class Options(TypedDict, total=False):
-    """None asks for the default."""
+    """None is the same as leaving an option out."""
 
     strategy: str | Strategy | None
     budget: Annotated[int, Field(ge=1)] | None
+    mean_budget: Annotated[int, Field(ge=1, le=1_000_000)] | None
     deadline: Annotated[float, Field(gt=0)] | None
     seed: int | None
     temperature: Annotated[float, Field(ge=0, le=10)] | None
@@ -36,7 +37,7 @@ _ADAPTER = TypeAdapter(Options)
 
 def checked(options: Mapping[str, Any]) -> Options:
     try:
-        return _ADAPTER.validate_python(options)
+        return _ADAPTER.validate_python({name: value for name, value in options.items() if value is not None})
     except ValidationError as error:
         first = error.errors()[0]
         if first["type"] == "extra_forbidden":

@@ -1,30 +1,26 @@
 import asyncio
-import inspect
 import threading
+from collections import deque
 from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal, Self, Unpack
 
+from uarcs.api.assembly import assemble, strategy_spec
 from uarcs.api.blocking import run_blocking
-from uarcs.api.options import (
-    DEFAULT_TEMPERATURE,
-    SOLUTIONS_IN_DEFAULT_BUDGET,
-    THINKING_TOKENS,
-    Options,
-    checked,
-)
+from uarcs.api.options import Options, checked
+from uarcs.api.profiled import fitted_options
 from uarcs.api.questions import Asked, Question, ask
 from uarcs.backends import checkpoint
 from uarcs.backends.loading import load_local
 from uarcs.backends.recorded import RecordedBackend
 from uarcs.core.backend import Backend
-from uarcs.core.context import Context, Settings
 from uarcs.core.defaults import DEFAULT_MODEL
 from uarcs.core.errors import UarcsError
 from uarcs.core.result import Progress, Result
-from uarcs.core.search import Search, Strategy
-from uarcs.strategies import parse_strategy
+from uarcs.core.tasks import run_all
+from uarcs.profiles.profile import Profile
+from uarcs.verifiers import text_encoder
 
 Watch = Callable[[Progress], None]
 
@@ -36,6 +32,7 @@ class Solver:
         self,
         model: str | Path | Backend = DEFAULT_MODEL,
         *,
+        profile: str | Path | Profile | None = None,
         recording: str | Path | None = None,
         replay_only: bool = False,
         precision: Literal["auto", "float"] = "auto",
@@ -47,8 +44,9 @@ class Solver:
             raise UarcsError(
                 "Use a concurrency of 1 or more, precision 'auto' or 'float', and a recording to replay."
             )
-        self._options = checked(options)
-        _strategy(self._options)
+        self.profile = Profile.load(profile) if isinstance(profile, str | Path) else profile
+        self._options = fitted_options(self.profile) if self.profile else Options()
+        self._options = self._with(options)
         self._concurrency = concurrency
         self._open = partial(_open_backend, model, recording, replay_only, precision, cache_bytes)
         self._opening = threading.Lock()
@@ -58,7 +56,12 @@ class Solver:
         """Load the model now. Otherwise the first question does."""
         with self._opening:
             if self._backend is None:
-                self._backend = self._open()
+                backend = self._open()
+                if self.profile:
+                    self.profile.check_model(backend.info)
+                    if self.profile.manifest.encoder == "text":
+                        text_encoder.load()
+                self._backend = backend
             return self._backend
 
     def solve(self, question: Question, *, watch: Watch | None = None, **options: Unpack[Options]) -> Result:
@@ -97,11 +100,15 @@ class Solver:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def _with(self, options: Options) -> Options:
+        merged: Options = {**self._options, **checked(options)}
+        strategy_spec(merged, self.profile)
+        return merged
+
     def _prepare(self, questions: Iterable[Question], options: Options) -> tuple[list[Asked], Options]:
         if isinstance(questions, str):
             raise UarcsError("solve_many takes a list of questions; use solve for one.")
-        merged: Options = {**self._options, **checked(options)}
-        _strategy(merged)
+        merged = self._with(options)
         return [
             ask(question, merged.get("kind"), merged.get("instruction")) for question in questions
         ], merged
@@ -114,26 +121,18 @@ class Solver:
         watch: Watch | None,
         interrupt: asyncio.Event | None,
     ) -> list[Result]:
-        strategy, name = _strategy(options)
         # Every prompt is checked before any is worked on, so a bad one wastes nothing.
-        waiting = [
-            (index, asked, await _context(backend, asked, options)) for index, asked in enumerate(questions)
-        ][::-1]
+        waiting = deque(
+            enumerate([await assemble(backend, self.profile, asked, options) for asked in questions])
+        )
         results: dict[int, Result] = {}
 
         async def work() -> None:
             while waiting:
-                index, asked, context = waiting.pop()
-                search = Search(context, strategy, name, asked.answers.question, backend.info)
+                index, search = waiting.popleft()
                 results[index] = await search.run(options.get("deadline"), interrupt, watch)
 
-        workers = [asyncio.create_task(work()) for _ in range(min(self._concurrency, len(questions)))]
-        try:
-            await asyncio.gather(*workers)
-        finally:
-            for worker in workers:
-                worker.cancel()
-            await asyncio.gather(*workers, return_exceptions=True)
+        await run_all(work() for _ in range(min(self._concurrency, len(questions))))
         return [results[index] for index in range(len(questions))]
 
 
@@ -141,15 +140,6 @@ def solve(question: Question, model: str | Path | Backend = DEFAULT_MODEL, **opt
     """Answer one question. Takes what `Solver` takes; keep a `Solver` to load the model only once."""
     with Solver(model, **options) as solver:
         return solver.solve(question)
-
-
-def _strategy(options: Options) -> tuple[Strategy, str]:
-    given = options.get("strategy") or "auto"
-    if isinstance(given, str):
-        return parse_strategy(given), given
-    if not inspect.iscoroutinefunction(given):
-        raise UarcsError("A strategy is a name or an `async def` function that takes the context.")
-    return given, getattr(given, "__name__", "custom")
 
 
 def _open_backend(
@@ -169,18 +159,3 @@ def _open_backend(
     else:
         name, revision = model.info.name, model.info.revision
     return RecordedBackend(Path(recording), name, None if replay_only else load, revision)
-
-
-async def _context(backend: Backend, asked: Asked, options: Options) -> Context:
-    max_tokens = options.get("max_tokens") or asked.style.max_tokens + THINKING_TOKENS * backend.info.thinks
-    temperature = options.get("temperature")
-    settings = Settings(
-        budget=options.get("budget") or SOLUTIONS_IN_DEFAULT_BUDGET * max_tokens,
-        max_tokens=max_tokens,
-        temperature=DEFAULT_TEMPERATURE if temperature is None else temperature,
-        seed=options.get("seed") or 0,
-        cue=asked.style.cue,
-        comparable=asked.style.comparable,
-        states=bool(options.get("states")),
-    )
-    return Context(backend, await backend.render(asked.messages), asked.answers, settings)

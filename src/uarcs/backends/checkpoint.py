@@ -14,10 +14,9 @@ _SAMPLES, _SAMPLE_BYTES = 256, 1024
 
 
 def find_checkpoint(name: str) -> Path:
-    """A model that was fetched before is used without asking the hub."""
     folder = Path(name).expanduser()
     if not folder.is_dir():
-        folder = _fetch(name)
+        folder = fetch(name, _WANTED, needed=_WEIGHTS, ignored="*/*")
     if not (folder / "config.json").is_file() or not any(folder.glob(_WEIGHTS)):
         raise UarcsError(
             f"{name} has no config.json and {_WEIGHTS}; give --model a model in transformers' format."
@@ -45,16 +44,19 @@ def weights_key(folder: Path) -> str:
     return digest(revision(folder), [(str(file.resolve()), file.stat().st_mtime_ns) for file in files])
 
 
-def _fetch(name: str) -> Path:
+def fetch(name: str, patterns: list[str], needed: str, ignored: str | None = None) -> Path:
+    """Files that were fetched before are used without asking the hub."""
     from huggingface_hub import snapshot_download
 
     def download(offline: bool) -> Path:
         return Path(
-            snapshot_download(name, allow_patterns=_WANTED, ignore_patterns="*/*", local_files_only=offline)
+            snapshot_download(
+                name, allow_patterns=patterns, ignore_patterns=ignored, local_files_only=offline
+            )
         )
 
     with suppress(OSError, ValueError):
-        if any((folder := download(offline=True)).glob(_WEIGHTS)):
+        if any((folder := download(offline=True)).glob(needed)):
             return folder
     try:
         return download(offline=False)

@@ -61,7 +61,7 @@ class LocalBackend:
     async def encode(self, text: str) -> Span:
         ids = tuple(self._tokenizer.backend_tokenizer.encode(text, add_special_tokens=False).ids)
         certain = (0.0,) * len(ids)
-        return Span(ids, ("",) * (len(ids) - 1) + (text,), certain, certain)
+        return Span(ids, (("",) * len(ids) + (text,))[1:], certain, certain)
 
     async def generate(self, request: Request, reply: Reply) -> None:
         key = bytes.fromhex(stream_key(self.info.revision, request))

@@ -1,9 +1,11 @@
 """The `uarcs` command: a thin front over the public API. Commands import what they need when they run."""
 
+import os
 import sys
 
 import typer
 
+from uarcs.cli.fit import fit
 from uarcs.cli.solve import solve
 from uarcs.cli.trace import trace
 from uarcs.core.errors import UarcsError
@@ -17,10 +19,14 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command()(solve)
+app.command()(fit)
 app.command()(trace)
 
 
 def main() -> None:
+    os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
+    if not sys.stderr.isatty():
+        os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     try:
         app(prog_name="uarcs")
     except (UarcsError, OSError) as error:

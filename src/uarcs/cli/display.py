@@ -67,6 +67,7 @@ def show_result(result: Result) -> None:
         answer = Text(printable(result.answer), "bold green")
     rows: list[tuple[str, Text | str]] = [
         ("Answer", answer + (" (forced from an unfinished solution)" if result.forced else "")),
+        ("Chance", "" if result.confidence is None else f"{result.confidence:.0%} that it is right"),
         ("Votes", _votes(result.votes) if len(result.candidates) > 1 else ""),
         ("Stopped", f"{result.ending}: {_ENDINGS[result.ending]}"),
         (

@@ -1,5 +1,4 @@
 import json
-import os
 import sys
 from itertools import count
 from pathlib import Path
@@ -7,13 +6,14 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from uarcs.cli import shared
 from uarcs.core.defaults import DEFAULT_MODEL, MOST_QUESTION_CHARS
 from uarcs.core.errors import UarcsError
 
 
 def solve(
     question: Annotated[str, Argument(metavar="QUESTION", help="The question; - reads standard input.")],
-    model: Annotated[str, Option(metavar="NAME", help="Hub name or folder.")] = DEFAULT_MODEL,
+    model: shared.Model = DEFAULT_MODEL,
     strategy: Annotated[
         str,
         Option(
@@ -24,42 +24,39 @@ def solve(
         int | None,
         Option(metavar="TOKENS", help="Hard cap on all generated tokens. Default: 16 x --max-tokens."),
     ] = None,
+    mean_budget: Annotated[
+        int | None, Option(metavar="TOKENS", help="Target average over questions. Needs a profile.")
+    ] = None,
     deadline: Annotated[
         float | None,
         Option(metavar="SECONDS", help="Then the best answer so far is returned. Loading is not counted."),
     ] = None,
-    seed: Annotated[int, Option(metavar="N", help="Another seed draws other samples.")] = 0,
-    temperature: Annotated[float | None, Option(metavar="T", help="For sampling.")] = None,
-    max_tokens: Annotated[int | None, Option(metavar="TOKENS", help="Where one solution is cut off.")] = None,
-    kind: Annotated[
-        str | None,
-        Option(metavar="NAME", help="Of answer: math, choice, code, json or text. Default: detected."),
+    profile: Annotated[
+        Path | None, Option(metavar="DIR", help="What `uarcs fit` wrote for this model.")
     ] = None,
-    instruction: Annotated[
-        str | None, Option(metavar="TEXT", help="Put after the question, in place of the default.")
-    ] = None,
+    seed: shared.Seed = None,
+    temperature: shared.Temperature = None,
+    max_tokens: shared.MaxTokens = None,
+    kind: shared.AnswerKind = None,
+    instruction: shared.Instruction = None,
     chat: Annotated[bool, Option("--chat", help="QUESTION is a JSON list of chat messages.")] = False,
-    recording: Annotated[
-        Path | None, Option(metavar="DIR", help="Replay samples from here, and add new ones.")
-    ] = None,
+    recording: shared.Recording = None,
     out: Annotated[
         Path | None, Option(metavar="DIR", help="Save the search here, for `uarcs trace`.")
     ] = None,
-    as_json: Annotated[bool, Option("--json", help="Print one JSON object and nothing else.")] = False,
+    as_json: shared.Json = False,
 ) -> None:
     """Answer one question. Ctrl-C returns the best answer so far."""
     from uarcs import Interrupted, Solver
     from uarcs.cli import display
 
-    os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
-    if not sys.stderr.isatty():
-        os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     asked = _read_question(question, chat)
     if out:
         out.mkdir(parents=True, exist_ok=True)
     options: dict[str, Any] = {
         "strategy": strategy,
         "budget": budget,
+        "mean_budget": mean_budget,
         "deadline": deadline,
         "seed": seed,
         "temperature": temperature,
@@ -67,7 +64,10 @@ def solve(
         "kind": kind,
         "instruction": instruction,
     }
-    with Solver(model, recording=recording, **options) as solver, display.live_view(model) as watch:
+    with (
+        Solver(model, profile=profile, recording=recording, **options) as solver,
+        display.live_view(model) as watch,
+    ):
         try:
             result = solver.solve(asked, watch=watch)
         except Interrupted as interruption:

@@ -25,6 +25,10 @@ class Row(NamedTuple):
         return self.step.uncertainty >= _DOUBTFUL_NATS
 
     @property
+    def score(self) -> str:
+        return "" if self.step.score is None else f"{self.step.score:.2f}"
+
+    @property
     def outcome(self) -> str:
         step = self.step
         answer = step.answer and f"answer {one_line(step.answer)[:40]}"
@@ -65,6 +69,9 @@ def summary(trace: Trace) -> str:
 def show(trace: Trace) -> None:
     table = Table(box=None, pad_edge=False)
     table.add_column("Entropy", justify="right")
+    scored = any(step.score is not None for step in trace.steps)
+    if scored:
+        table.add_column("Score", justify="right")
     table.add_column("Action")
     table.add_column("Step")
     for row in rows(trace):
@@ -75,7 +82,7 @@ def show(trace: Trace) -> None:
         step.add_column(overflow="fold")
         step.add_row(guide, text + Text(f" [{row.outcome}]" if row.outcome else "", "cyan"))
         entropy = Text(f"{row.step.uncertainty:.2f}", "red" if row.doubtful else "")
-        table.add_row(entropy, Text(one_line(row.step.action or "")), step)
+        table.add_row(entropy, *[row.score] * scored, Text(one_line(row.step.action or "")), step)
     console = Console()
     console.print(Text(one_line(trace.question), "bold"), Text(one_line(summary(trace))), "", table, sep="\n")
 

@@ -2,8 +2,8 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Awaitable, Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 
 from uarcs.core.backend import Backend, Prompt, Reply, Request
 from uarcs.core.errors import UarcsError
@@ -12,6 +12,7 @@ from uarcs.core.node import Fork, Node, NodeEnding, Path, split_into_steps
 from uarcs.core.pool import Answers, Pool
 from uarcs.core.segmenter import first_cut
 from uarcs.core.span import Span
+from uarcs.core.verifier import Score, Verifier
 
 _FORCED_ANSWER_TOKENS = 12
 _CUE_TOKENS = 20
@@ -29,15 +30,27 @@ class Settings:
     """The length at which one solution is cut off."""
     temperature: float
     seed: int = 0
+    mean_budget: int | None = None
     cue: str = ""
     """Text that opens a brace for the answer, with which to end a solution that was cut off."""
     comparable: bool = True
     """Right answers tend to be equal, so a vote means something. Not so for prose or programs."""
     states: bool = False
+    cut: Callable[[str], int | None] = first_cut
+    """Where the first step ends. It may move a cut of `first_cut` back, but adds none."""
 
 
 class Context:
-    def __init__(self, backend: Backend, prompt: Prompt, answers: Answers, settings: Settings) -> None:
+    def __init__(
+        self,
+        backend: Backend,
+        prompt: Prompt,
+        answers: Answers,
+        settings: Settings,
+        verifier: Verifier | None = None,
+    ) -> None:
+        self.model = backend.info
+        self.verifier = verifier
         self.prompt = prompt
         self.settings = settings
         self.root = Node()
@@ -48,6 +61,8 @@ class Context:
         self.confident = False
         """Set by a strategy that stops early because more work would not change the answer."""
         self.nodes: list[Node] = []
+        self.scores: dict[Node, Score] = {}
+        self.notes: list[str] = []
         self.actions: dict[Node, str] = {}
         self.pruned: set[Node] = set()
         self.inserted_tokens = 0
@@ -88,6 +103,30 @@ class Context:
         """Whole solutions, new ones on each call."""
         return await self.finish(self.fork(self.root, count, temperature))
 
+    async def score(self, nodes: Sequence[Node]) -> list[float]:
+        """The verifier's value of each step or solution, from 0 to 1. Each is paid for once."""
+        if self.verifier is None:
+            raise UarcsError("This strategy needs scores; give it a --profile, which `uarcs fit` makes.")
+        if new := [node for node in dict.fromkeys(nodes) if node not in self.scores]:
+            for node, score in zip(new, await self.verifier.score(new), strict=True):
+                self.scores[node] = score
+                self.pool.rate(node, score.value)
+        return [self.scores[node].value for node in nodes]
+
+    async def adopt(self, steps: Sequence[str]) -> list[Node]:
+        """Read given steps as if the model had written them, to score them. They have no vote."""
+        spans = [await self._backend.encode(step) for step in steps]
+        whole = sum(spans, Span())
+        if not all(spans) or self.prompt.length + len(whole) >= self.model.context_length:
+            raise UarcsError(f"A given step is empty, or the steps outgrow the context of {self.model.name}.")
+        self.inserted_tokens += len(whole)
+        read = replace(await self._backend.read(self.prompt, (), whole.ids), pieces=whole.pieces, final=False)
+        node = Node(self.root, (Fork(0, 0, 0.0, whole.text),))
+        return [node := node.child(read[node.position : node.position + len(span)]) for span in spans]
+
+    def text_of(self, node: Node) -> str:
+        return self.prompt.opening + node.text
+
     def prune(self, nodes: Iterable[Node]) -> None:
         """Take nodes out of the running. They stay in the bill and the trace."""
         for node in nodes:
@@ -109,11 +148,11 @@ class Context:
     async def force_answer(self, node: Node) -> None:
         """End an unfinished solution by asking for its answer, with the tokens held back for this."""
         self.ledger.held_back = 0
-        text = self.prompt.opening + node.text
+        text = self.text_of(node)
         cue = ("\n</think>" if text.rfind("<think>") > text.rfind("</think>") else "") + self.settings.cue
         inserted = await self._backend.encode(cue)
         path = (*node.path, Fork(node.position, 0, 0.0, cue))
-        room = self._backend.info.context_length - self.prompt.length - node.position - len(inserted)
+        room = self.model.context_length - self.prompt.length - node.position - len(inserted)
         async with self.ledger.reserve(path, min(_FORCED_ANSWER_TOKENS, room)) as grant:
             if grant.tokens <= 0:
                 return
@@ -135,6 +174,13 @@ class Context:
         return [outcome for outcome in outcomes if isinstance(outcome, Node)]
 
     async def _extend(self, node: Node, one_step: bool) -> Node:
+        tip = await self._generate(node, one_step)
+        # Scored at once, so that the best answer so far is known at any moment.
+        if self.verifier and tip.ending == "finished":
+            await self.score([tip])
+        return tip
+
+    async def _generate(self, node: Node, one_step: bool) -> Node:
         if node.ending:
             return node
         if not node.path:
@@ -175,7 +221,7 @@ class Context:
         full = node.position + len(span) >= self._max_tokens
         ending: NodeEnding | None = "finished" if span.final else "truncated" if full else None
         taken = 0
-        for step in split_into_steps(span):
+        for step in split_into_steps(span, self.settings.cut):
             taken += len(step)
             node = node.child(
                 step, ending if taken == len(span) else None, span[taken:] if one_step else None
@@ -184,7 +230,7 @@ class Context:
             if one_step:
                 break
         if node.ending:
-            self.pool.add(node, self.prompt.opening + node.text)
+            self.pool.add(node, self.text_of(node))
         return node
 
 

@@ -17,6 +17,8 @@ class Grant:
     tokens: int = 0
     reply: Reply = field(default_factory=lambda: Reply(exact=True))
     """Replaced by a fresh one when a call is made."""
+    used: int | None = None
+    """Set in place of a reply, where one grant covers many calls."""
     decided: asyncio.Event = field(default_factory=asyncio.Event)
 
 
@@ -77,7 +79,7 @@ class Ledger:
         grant.decided.set()
         self.open.discard(grant)
         self._reserved -= grant.tokens
-        self.generated += len(grant.reply.span) if grant.reply.exact else grant.tokens
+        self.generated += grant.used or (len(grant.reply.span) if grant.reply.exact else grant.tokens)
         self.prefilled += grant.reply.prefilled
         self.estimated |= not grant.reply.exact
         self._serve()

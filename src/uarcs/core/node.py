@@ -1,6 +1,6 @@
 """An immutable tree of reasoning steps."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Literal, NamedTuple
@@ -8,7 +8,6 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from uarcs.core.segmenter import first_cut
 from uarcs.core.span import Span
 
 NodeEnding = Literal["finished", "truncated", "forced"]
@@ -76,7 +75,7 @@ class Node:
         return Node(parent, self.path, step.without_states(), position, ending, ahead or Span(), states)
 
 
-def split_into_steps(span: Span) -> Iterator[Span]:
+def split_into_steps(span: Span, first_cut: Callable[[str], int | None]) -> Iterator[Span]:
     """The segmenter's cuts, each moved on to the end of the token it falls in."""
     text, start = span.text, 0
     while (cut := first_cut(text)) is not None:

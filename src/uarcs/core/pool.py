@@ -1,7 +1,8 @@
 """The solutions found so far, and the vote among them."""
 
 import asyncio
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 from uarcs.core.node import Node
@@ -20,10 +21,28 @@ class Solution:
     node: Node
     answer: str | None
     """None for a solution that was cut off or gives no answer. It has no vote."""
+    score: float | None = None
+
+
+Weigh = Callable[[list[Solution]], float]
+
+
+def by_score(power: float) -> Weigh:
+    """Each vote counts for its score to a power. At 0 this is a plain count."""
+    return lambda group: float(sum((solution.score or 0.0) ** power for solution in group))
+
+
+def ranked(groups: Iterable[list[Solution]], weigh: Weigh = len) -> list[list[Solution]]:
+    """The heaviest first. A tie goes to the answer reached in fewer tokens."""
+    return sorted(
+        groups, key=lambda group: (-weigh(group), sum(solution.node.position for solution in group))
+    )
 
 
 class Pool:
     def __init__(self, answers: Answers) -> None:
+        self.weigh: Weigh = len
+        """How the final answer is chosen, however the search ends."""
         self._answers = answers
         self._solutions: dict[Node, Solution] = {}
         self._group_of: dict[str, str] = {}
@@ -38,6 +57,10 @@ class Pool:
         answer = None if node.ending == "truncated" else self._answers.extract(text)
         self._solutions[node] = Solution(node, answer)
 
+    def rate(self, node: Node, score: float) -> None:
+        if node in self._solutions:
+            self._solutions[node] = replace(self._solutions[node], score=score)
+
     def discard(self, node: Node) -> None:
         self._solutions.pop(node, None)
 
@@ -49,7 +72,7 @@ class Pool:
                     self._group_of[solution.answer] = await self._find_group(solution.answer)
 
     def tally(self) -> list[list[Solution]]:
-        """Solutions by answer, most votes first. A tie goes to the answer reached in fewer tokens."""
+        """Solutions by answer, most votes first."""
         groups: dict[str, list[Solution]] = {}
         for solution in self.solutions:
             if (answer := solution.answer) is not None:
@@ -60,7 +83,10 @@ class Pool:
                     if self._answers.compare_quickly(known, answer)
                 )
                 groups.setdefault(self._group_of.get(answer) or next(alike, answer), []).append(solution)
-        return sorted(groups.values(), key=lambda group: (-len(group), sum(s.node.position for s in group)))
+        return ranked(groups.values())
+
+    def ranking(self) -> list[list[Solution]]:
+        return ranked(self.tally(), self.weigh)
 
     async def _find_group(self, answer: str) -> str:
         undecided = []

@@ -4,22 +4,24 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
-from uarcs.core.backend import ModelInfo
+from uarcs.core import report
 from uarcs.core.context import BudgetSpent, Context
 from uarcs.core.node import Node
 from uarcs.core.pool import Solution
-from uarcs.core.result import Candidate, Ending, Progress, Result, Usage
-from uarcs.core.trace import Trace, TraceStep
+from uarcs.core.result import Ending, Progress, Result
+from uarcs.core.tasks import cancel_all
+from uarcs.core.trace import Trace
 
 Strategy = Callable[[Context], Awaitable[Node | None]]
 """Returns its pick, or None to let the pool's vote decide."""
+Calibrate = Callable[[Context, Solution], float | str]
+"""Returns the probability that the chosen solution is right, or why that is unknown."""
 
 _TICK_SECONDS = 0.1
 _STEPS_TO_FORCE = 10
-_NO_PROFILE = "confidence is null because no profile was fitted for this model"
 
 
 @dataclass
@@ -28,9 +30,9 @@ class Search:
     strategy: Strategy
     strategy_name: str
     question: str
-    model: ModelInfo
+    calibrate: Calibrate | str
     _pick: Node | None = None
-    _started: float = field(default_factory=time.monotonic)
+    _started: float = 0.0
 
     async def run(
         self,
@@ -38,6 +40,7 @@ class Search:
         interrupt: asyncio.Event | None = None,
         watch: Callable[[Progress], None] | None = None,
     ) -> Result:
+        self._started = time.monotonic()
         endings: dict[asyncio.Task[Any], Ending] = {}
         if interrupt:
             endings[asyncio.create_task(interrupt.wait())] = "interrupted"
@@ -48,9 +51,7 @@ class Search:
         try:
             done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
         finally:
-            for task in tasks:
-                task.cancel()
-            await asyncio.wait(tasks)
+            await cancel_all(tasks)
         for task in done:
             task.result()
         ending = work.result() if work in done else next(endings[task] for task in endings if task in done)
@@ -91,89 +92,36 @@ class Search:
         return time.monotonic() - self._started
 
     async def _watch(self, watch: Callable[[Progress], None]) -> None:
-        ledger = self.context.ledger
         while True:
-            writing = sorted(ledger.open, key=lambda grant: grant.path)
-            generated = ledger.generated + sum(len(grant.reply.span) for grant in writing)
-            branches = [
-                (".".join(str(fork.number + 1) for fork in g.path), g.reply.span.text) for g in writing
-            ]
-            watch(Progress(generated, ledger.budget, self._seconds(), self._votes(), branches))
+            watch(report.progress(self.context, self._seconds()))
             await asyncio.sleep(_TICK_SECONDS)
-
-    def _votes(self) -> dict[str, int]:
-        return {str(group[0].answer): len(group) for group in self.context.pool.tally()}
-
-    def _best(self) -> Solution | None:
-        pool = self.context.pool
-        answered = [s for s in pool.solutions if s.node is self._pick and s.answer is not None]
-        ended = [s for s in pool.solutions if s.node.ending == "finished"]
-        if ranked := [*answered, *(group[0] for group in pool.tally()), *ended]:
-            return ranked[0]
-        attempt = self.context.longest_attempt()
-        return Solution(attempt, None) if attempt else None
 
     def _result(self, ending: Ending) -> Result:
         context = self.context
-        best = self._best() or Solution(context.root, None)
-        candidates = [
-            Candidate(self._text(s.node), s.answer, None, s.node.ending, s.node.position)
-            for s in context.pool.solutions
-        ]
-        notes = [_NO_PROFILE]
+        best, candidates = report.best_solution(context, self._pick), report.candidates(context)
+        notes = list(context.notes)
         if cut_off := sum(candidate.ending == "truncated" for candidate in candidates):
             notes.append(f"{cut_off} of {len(candidates)} solutions were cut off and had no vote")
-        usage = self._usage()
-        trace = Trace(
-            question=self.question,
-            model=self.model.name,
-            strategy=self.strategy_name,
-            answer=best.answer,
-            ending=ending,
-            generated_tokens=usage.generated_tokens,
-            steps=self._trace_steps(best.node),
-        )
-        forced = best.node.ending == "forced"
+        confidence = self.calibrate if isinstance(self.calibrate, str) else self.calibrate(context, best)
+        if isinstance(confidence, str):
+            notes.append(f"no confidence is given: {confidence}")
         return Result(
-            best.answer,
-            self._text(best.node),
-            None,
-            ending,
-            usage,
-            candidates,
-            self._votes(),
-            forced,
-            notes,
-            trace,
+            answer=best.answer,
+            text=context.text_of(best.node),
+            confidence=None if isinstance(confidence, str) else confidence,
+            ending=ending,
+            usage=report.usage(context, self._seconds()),
+            candidates=candidates,
+            votes=report.votes(context),
+            forced=best.node.ending == "forced",
+            notes=notes,
+            trace=Trace(
+                question=self.question,
+                model=context.model.name,
+                strategy=self.strategy_name,
+                answer=best.answer,
+                ending=ending,
+                generated_tokens=context.ledger.generated,
+                steps=report.trace_steps(context, best.node),
+            ),
         )
-
-    def _text(self, node: Node) -> str:
-        return self.context.prompt.opening + node.text
-
-    def _usage(self) -> Usage:
-        context, ledger = self.context, self.context.ledger
-        # The prompt counts once, even where an earlier question left it cached; recomputing counts again.
-        read = max(context.prompt.length + context.inserted_tokens, ledger.prefilled)
-        flops = 2 * self.model.parameters * (read + ledger.generated)
-        return Usage(read, ledger.generated, 0, flops, None, self._seconds(), ledger.estimated)
-
-    def _trace_steps(self, best: Node) -> list[TraceStep]:
-        context = self.context
-        nodes = sorted(context.nodes, key=lambda node: (node.path, node.position))
-        index: dict[Node | None, int] = {node: number for number, node in enumerate(nodes)}
-        chosen = set(best.steps)
-        answers = {solution.node: solution.answer for solution in context.pool.solutions}
-        return [
-            TraceStep(
-                parent=index.get(node.parent),
-                text=node.step.text,
-                tokens=len(node.step),
-                uncertainty=round(node.entropy, 4),
-                action=context.actions.get(node),
-                pruned=node in context.pruned,
-                chosen=node in chosen,
-                ending=node.ending,
-                answer=answers.get(node),
-            )
-            for node in nodes
-        ]

@@ -18,6 +18,7 @@ class TraceStep:
     tokens: int
     uncertainty: float
     """Mean token entropy, in nats."""
+    score: float | None = None
     action: str | None = None
     pruned: bool = False
     chosen: bool = False

@@ -6,14 +6,18 @@ from math import comb
 from uarcs.core.context import Context
 from uarcs.strategies.options import Count, Probability
 
+MOST_SAMPLES, THRESHOLD = 16, 0.95
 
-async def adaptive_vote(context: Context, *, n: Count = 16, threshold: Probability = 0.95) -> None:
+
+async def adaptive_vote(
+    context: Context, *, n: Count = MOST_SAMPLES, threshold: Probability = THRESHOLD
+) -> None:
     left = n
     while left:
         leader, runner_up, *_ = [*map(len, context.pool.tally()), 0, 0]
         # No fewer samples could end the vote, so drawing these together wastes none.
         needed = next(
-            more for more in range(left + 1) if _settled(leader + more, runner_up, left - more, threshold)
+            more for more in range(left + 1) if settled(leader + more, runner_up, left - more, threshold)
         )
         if not needed:
             context.confident = chance_leader_is_ahead(leader, runner_up) >= threshold
@@ -22,7 +26,7 @@ async def adaptive_vote(context: Context, *, n: Count = 16, threshold: Probabili
         left -= needed
 
 
-def _settled(leader: int, runner_up: int, left: int, threshold: float) -> bool:
+def settled(leader: int, runner_up: int, left: int, threshold: float) -> bool:
     return (
         not left
         or leader > runner_up + left

@@ -2,14 +2,17 @@
 
 import inspect
 from collections.abc import Awaitable, Callable, Iterable
+from dataclasses import dataclass
 from difflib import get_close_matches
-from functools import partial
+from functools import lru_cache, partial
+from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
 from uarcs.core.errors import UarcsError
 from uarcs.core.node import Node
 from uarcs.core.search import Strategy
+from uarcs.profiles.profile import Profile
 from uarcs.strategies.adaptive_vote import adaptive_vote
 from uarcs.strategies.auto import auto
 from uarcs.strategies.greedy import greedy
@@ -25,12 +28,34 @@ STRATEGIES: dict[str, Callable[..., Awaitable[Node | None]]] = {
 }
 
 
-def parse_strategy(spec: str) -> Strategy:
+@dataclass(frozen=True)
+class Spec:
+    label: str
+    name: str
+    function: Callable[..., Awaitable[Node | None]]
+    options: dict[str, Any]
+
+    def bind(self, profile: Profile | None) -> Strategy:
+        """A strategy with a parameter named `profile` is given the one that applies, if any."""
+        wants_profile = "profile" in inspect.signature(self.function).parameters
+        return partial(self.function, **self.options, **({"profile": profile} if wants_profile else {}))
+
+
+def parse_strategy(strategy: str | Strategy) -> Spec:
+    if isinstance(strategy, str):
+        return _parse(strategy)
+    if not inspect.iscoroutinefunction(strategy):
+        raise UarcsError("A strategy is a name or an `async def` function that takes the context.")
+    return Spec(getattr(strategy, "__name__", "custom"), "a custom strategy", strategy, {})
+
+
+@lru_cache(maxsize=256)
+def _parse(spec: str) -> Spec:
     name, _, inline = (part.strip() for part in spec.partition(":"))
     if name not in STRATEGIES:
         raise UarcsError(f"Unknown strategy {name!r}; {_suggest(name, STRATEGIES)}")
-    _, *parameters = inspect.signature(STRATEGIES[name]).parameters.values()
-    types = {parameter.name: parameter.annotation for parameter in parameters}
+    parameters = inspect.signature(STRATEGIES[name]).parameters.values()
+    types = {each.name: each.annotation for each in parameters if each.kind is each.KEYWORD_ONLY}
     options = {}
     for item in filter(None, inline.split(",")):
         option, _, value = (part.strip() for part in item.partition("="))
@@ -40,7 +65,7 @@ def parse_strategy(spec: str) -> Strategy:
             options[option] = TypeAdapter(types[option]).validate_python(value)
         except ValidationError as error:
             raise UarcsError(f"In {name}:{option}={value}: {error.errors()[0]['msg']}.") from None
-    return partial(STRATEGIES[name], **options)
+    return Spec(spec, name, STRATEGIES[name], options)
 
 
 def _suggest(typed: str, known: Iterable[str]) -> str:

@@ -132,7 +132,7 @@ def _scale(row: Any, weights: bool) -> Any:
 
 @kernel()
 def _round(row: Any, scale: float, values: Any, offsets: Any) -> Any:
-    inverse, row_sum = splat(1 / scale), 0
+    inverse, row_sum = splat(1 / scale), np.int32(0)
     for group in range(len(offsets)):
         sums = splat(0.0)
         for part in range(GROUP // LANES):

@@ -1,4 +1,4 @@
-"""The innermost loop of the 8-bit product, written as LLVM IR so that every running sum stays in a register."""
+"""The innermost loop of the 8-bit product, as LLVM IR, so that the running sums stay in registers."""
 
 from typing import Any
 
@@ -18,7 +18,7 @@ _BYTES, _SHORTS, _INTS = ir.VectorType(I8, 32), ir.VectorType(I16, 16), ir.Vecto
 
 @intrinsic
 def multiply_tile(_: Any, rows: Any, arrays: Any, place: Any) -> Any:
-    """Multiply `rows` (a literal) rows by one panel, prefetching `lines` lines a group from `lead` bytes on."""
+    """Multiply `rows` (a literal) rows by a panel. Each group prefetches `lines` lines, `lead` bytes on."""
 
     def emit(context: Any, builder: Any, _s: Any, args: Any) -> None:
         values, scales, offsets, totals, panels, panel_scales, out = (

@@ -1,0 +1,70 @@
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Exit, Option
+
+from uarcs.cli import shared
+from uarcs.core.defaults import DEFAULT_MODEL, QUICK_FIT_TOKENS
+
+
+def fit(
+    data: Annotated[
+        Path, Argument(metavar="DATA", help="Questions, with or without answers: JSONL, JSON or CSV.")
+    ],
+    model: shared.Model = DEFAULT_MODEL,
+    out: Annotated[Path, Option(metavar="DIR", help="Where to write the profile.")] = Path("profile"),
+    budget: Annotated[
+        int, Option(metavar="TOKENS", help="Hard cap on the tokens of the whole fit.")
+    ] = QUICK_FIT_TOKENS,
+    samples: Annotated[int, Option(metavar="N", help="Solutions for each question.")] = 8,
+    encoder: Annotated[
+        Any, Option(metavar="NAME", parser=str, help="states (the model's own; the default) or text.")
+    ] = None,
+    heads: Annotated[int, Option(metavar="N", help="In the ensemble: 3 to 5.")] = 4,
+    step_labels: Annotated[
+        Path | None, Option(metavar="FILE", help="Train the step heads on these, not on the rollouts.")
+    ] = None,
+    question_column: Annotated[str | None, Option(metavar="NAME", help="Default: detected.")] = None,
+    answer_column: Annotated[str | None, Option(metavar="NAME", help="Default: detected.")] = None,
+    seed: shared.Seed = None,
+    temperature: shared.Temperature = None,
+    max_tokens: shared.MaxTokens = None,
+    kind: shared.AnswerKind = None,
+    instruction: shared.Instruction = None,
+    recording: shared.Recording = None,
+    as_json: shared.Json = False,
+) -> None:
+    """Train verifier, calibration and policy for one model. Run it again to resume."""
+    import uarcs
+    from uarcs.cli import fit_display
+
+    try:
+        with fit_display.progress_view() as watch:
+            profile = uarcs.fit(
+                data,
+                model,
+                out=out,
+                budget=budget,
+                samples=samples,
+                encoder=encoder,
+                heads=heads,
+                step_labels=step_labels,
+                question_column=question_column,
+                answer_column=answer_column,
+                recording=recording,
+                kind=kind,
+                temperature=temperature,
+                max_tokens=max_tokens,
+                instruction=instruction,
+                seed=seed or 0,
+                watch=watch,
+            )
+    except KeyboardInterrupt:
+        print("Stopped. The same command resumes.", file=sys.stderr)
+        raise Exit(130) from None
+    if as_json:
+        print(profile.manifest.model_dump_json(include={"scope", "data", "encoder", "card"}))
+    else:
+        fit_display.show_card(profile.manifest)
+    print(f"Use it with: uarcs solve --profile {out} QUESTION", file=sys.stderr)

@@ -1,0 +1,144 @@
+"""A fit's progress and its card, in a terminal."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
+from rich.table import Table
+
+from uarcs.fitting.collection import FitProgress
+from uarcs.profiles.profile import Manifest
+
+_SPEED_WINDOW_SECONDS = 300
+
+
+@contextmanager
+def progress_view() -> Iterator[Callable[[FitProgress], None]]:
+    """A bar in a terminal; elsewhere, a line for each twentieth of the work."""
+    console = Console(stderr=True, highlight=False)
+    columns = (
+        "{task.description}",
+        BarColumn(),
+        MofNCompleteColumn(),
+        "tokens",
+        TimeRemainingColumn(),
+        "left",
+    )
+    bar = Progress(
+        *columns,
+        console=console,
+        transient=True,
+        speed_estimate_period=_SPEED_WINDOW_SECONDS,
+        refresh_per_second=1,
+    )
+    task, logged = bar.add_task(""), set()
+
+    def watch(progress: FitProgress) -> None:
+        if progress.expected_seconds is not None:
+            minutes = max(1, round(progress.expected_seconds / 60))
+            console.print(
+                f"About {progress.expected_tokens:,} tokens to generate: roughly {minutes} min here."
+            )
+        bar.update(
+            task, description=progress.stage, completed=progress.tokens, total=progress.expected_tokens
+        )
+        if console.is_terminal:
+            bar.start()
+        elif (
+            mark := (progress.stage, 20 * progress.tokens // max(progress.expected_tokens, 1))
+        ) not in logged:
+            logged.add(mark)
+            left = bar.tasks[0].time_remaining
+            console.print(
+                f"{progress.stage}: {progress.tokens:,} tokens"
+                + (f", {left / 60:.0f} min left" if left else "")
+            )
+
+    try:
+        yield watch
+    finally:
+        bar.live.stop()
+
+
+def show_card(manifest: Manifest) -> None:
+    console, card, data = Console(highlight=False, markup=False), manifest.card, manifest.data
+    console.print(
+        f"{manifest.scope.model}, {manifest.encoder} encoder: {data.questions} questions x "
+        f"{data.samples_per_question} samples, {data.generated_tokens:,} tokens. Every score is from heads "
+        "that did not see the question. Intervals are 95%."
+    )
+    if data.keyed_questions < data.questions:
+        console.print(
+            f"Without a key ({data.questions - data.keyed_questions} questions), right means the majority."
+        )
+    show_figures(card, console)
+    policy = manifest.policy
+    console.print(f"\nDefault signal: {policy.default_signal}. Alpha: {policy.mixture.alpha}.")
+    console.print(
+        f"Confidence is calibrated for: {', '.join(manifest.confidence) or 'nothing; that takes answers'}."
+    )
+
+
+def show_figures(card: dict[str, Any], console: Console) -> None:
+    def table(*headings: str, rows: list[tuple[str, ...]]) -> None:
+        shown = Table(*headings, box=None, pad_edge=False)
+        for row in rows:
+            shown.add_row(*row)
+        console.print("", shown)
+
+    table(
+        "Ranking solutions",
+        "AUROC",
+        "Within a question",
+        rows=[
+            (name, _figure(each["overall"]), _estimate(each["within"], ".2f"))
+            for name, each in card["solutions"].items()
+        ],
+    )
+    table(
+        "Ranking steps",
+        "AUROC",
+        "Calibration error (if perfect)",
+        "Brier",
+        rows=[(name, _figure(each["auroc"]), *_calibration(each)) for name, each in card["steps"].items()],
+    )
+    table(
+        "Action",
+        "Gain in accuracy",
+        rows=[(name, _estimate(each, "+.1%")) for name, each in card["actions"].items()],
+    )
+    if "votes" not in card:
+        return
+    table(
+        "Final answer",
+        "Calibration error (if perfect)",
+        "Brier",
+        rows=[(name.replace("_", " "), *_calibration(each)) for name, each in card["calibration"].items()],
+    )
+    votes = card["votes"]
+    names = {"one_sample": "one sample", "plain": "plain vote", "weighted": "weighted vote"}
+    table(
+        "Choosing by",
+        "Accuracy",
+        rows=[(label, _estimate(votes[name], ".1%")) for name, label in names.items()],
+    )
+    low, high = votes["gain"]["interval"]
+    verdict = "beats" if low > 0 else "loses to" if high < 0 else "cannot yet be told from"
+    console.print(f"\nThe weighted vote {verdict} a plain vote: {_estimate(votes['gain'], '+.1%')}.")
+
+
+def _figure(value: float | None) -> str:
+    return "-" if value is None or value != value else f"{value:.2f}"
+
+
+def _estimate(estimate: dict[str, Any], style: str) -> str:
+    if not estimate["n"]:
+        return "-"
+    low, high = estimate["interval"]
+    return f"{estimate['mean']:{style}} ({low:{style}} to {high:{style}}, n={estimate['n']})"
+
+
+def _calibration(figures: dict[str, Any]) -> tuple[str, str]:
+    return f"{figures['error']:.3f} ({figures['perfect_error']:.3f})", f"{figures['brier']:.3f}"

@@ -1,0 +1,25 @@
+"""One budget over many questions."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+
+from uarcs.core.ledger import Ledger
+from uarcs.core.node import Fork
+from uarcs.core.tasks import run_all
+
+
+async def spend(budget: int, jobs: Sequence[tuple[int, Callable[[], Awaitable[int]]]], at_once: int) -> int:
+    """Run jobs in order for as long as the next one's cap fits, and return the tokens they used.
+
+    A job is its cap and a function that returns what it used. Which jobs run does not depend on timing.
+    """
+    ledger, slots = Ledger(budget), asyncio.Semaphore(at_once)
+
+    async def run(number: int, cap: int, job: Callable[[], Awaitable[int]]) -> None:
+        async with ledger.reserve((Fork(0, number, 0.0),), cap) as grant:
+            if grant.tokens == cap:
+                async with slots:
+                    grant.used = await job()
+
+    await run_all(run(number, *job) for number, job in enumerate(jobs))
+    return ledger.generated

@@ -1,0 +1,112 @@
+"""How well each signal ranks, how well it is calibrated, and whether the verifier beats a plain vote."""
+
+from collections.abc import Callable, Sequence
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+
+from uarcs.core.node import Node
+from uarcs.evaluation.scoring import auroc, auroc_within, calibration
+from uarcs.evaluation.statistics import bootstrap_interval
+from uarcs.fitting.controller import Scores, action_gains, readings
+from uarcs.fitting.heads import FOLDS, fit_logistic
+from uarcs.fitting.rollouts import Rollouts
+from uarcs.fitting.votes import Rule, verdicts
+from uarcs.profiles.confidence import probability
+from uarcs.profiles.policy import FittedPolicy
+
+Card = dict[str, Any]
+
+
+def estimate(per_question: Sequence[float]) -> Card:
+    if not len(per_question):
+        return {"n": 0}
+    return {
+        "mean": fmean(per_question),
+        "interval": list(bootstrap_interval(per_question)),
+        "n": len(per_question),
+    }
+
+
+def ranking(questions: list[Rollouts], scores: Scores, policy: FittedPolicy) -> Card:
+    """Among the samples that gave an answer. A signal of steps is averaged over the solution."""
+
+    def certainty(signal: Any) -> Callable[[Node], float]:
+        def over_steps(leaf: Node) -> float:
+            steps = readings(leaf.steps, scores)
+            return -float(np.average(policy.mixture.uncertainty(steps, signal), weights=steps.tokens))
+
+        return over_steps
+
+    signals = {"ensemble": lambda leaf: scores[leaf].value} | {
+        name: certainty(name) for name in ("proposal", "entropy", "variance")
+    }
+    leaves = [[solution.node for group in found.groups for solution in group] for found in questions]
+    right = [[found.right[leaf] for leaf in own] for found, own in zip(questions, leaves, strict=True)]
+    card = {}
+    for name, signal in signals.items():
+        said = [[signal(leaf) for leaf in own] for own in leaves]
+        card[name] = {
+            "overall": auroc(np.concatenate(said), np.concatenate(right)),
+            "within": estimate(auroc_within(said, right)),
+        }
+    return card
+
+
+def step_signals(labels: dict[Node, float], scores: Scores, policy: FittedPolicy) -> Card:
+    steps, errors = readings(list(labels), scores), 1 - np.array(list(labels.values()))
+    card: Card = {}
+    for signal, fit in policy.signals.items():
+        uncertainty = policy.mixture.uncertainty(steps, signal)
+        card[signal] = {
+            "auroc": auroc(uncertainty, errors),
+            **calibration(fit.risk(uncertainty), errors)._asdict(),
+        }
+    return card
+
+
+def actions(questions: list[Rollouts], scores: Scores, policy: FittedPolicy) -> Card:
+    verify, branch = action_gains(questions, scores, policy.doubted_below)
+    return {"verify": estimate(list(verify.mean(1))), "branch": estimate(list(branch.mean(1)))}
+
+
+def votes(questions: list[Rollouts], scores: Scores, power: float) -> Card:
+    def accuracy(rule: Rule) -> Any:
+        right = {each.question: each.right for each in verdicts(questions, scores, rule, all_samples=True)}
+        return np.array([right.get(number, False) for number in range(len(questions))], float)
+
+    plain, weighted = accuracy(Rule(0)), accuracy(Rule(power))
+    return {
+        "one_sample": estimate(
+            [fmean(found.right[each.node] for each in found.samples) for found in questions]
+        ),
+        "plain": estimate(plain),
+        "weighted": estimate(weighted),
+        "gain": estimate(weighted - plain),
+    }
+
+
+def confidence(
+    questions: list[Rollouts], scores: Scores, rule: Rule, weights: list[float] | None = None
+) -> Card:
+    """One search a question. Without `weights` they are cross-validated, as the vote share's always are."""
+    seen = list(verdicts(questions, scores, rule, all_samples=True))
+    once = list({each.question: each for each in seen}.values())
+
+    def cross_validated(terms: Callable[[Any], list[float]]) -> list[float]:
+        others = ([each for each in seen if each.question % FOLDS != fold] for fold in range(FOLDS))
+        share = len(once) / len(seen)
+        fits = [fit_logistic(list(map(terms, rest)), [each.right for each in rest], share) for rest in others]
+        return [probability(list(fits[each.question % FOLDS]), terms(each)) for each in once]
+
+    said = (
+        [probability(weights, each.evidence) for each in once]
+        if weights
+        else cross_validated(lambda each: each.evidence)
+    )
+    right = [each.right for each in once]
+    return {
+        "confidence": calibration(said, right)._asdict(),
+        "vote_share": calibration(cross_validated(lambda each: [each.share]), right)._asdict(),
+    }

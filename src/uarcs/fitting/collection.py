@@ -1,0 +1,147 @@
+"""Gather rollouts and their features for many questions, within one budget."""
+
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+
+from uarcs.answers import Kind
+from uarcs.api.assembly import solution_cap
+from uarcs.api.options import Options
+from uarcs.api.questions import ask
+from uarcs.api.solver import Solver
+from uarcs.core.backend import Backend
+from uarcs.core.errors import UarcsError
+from uarcs.core.identity import digest
+from uarcs.evaluation.datasets import Problem
+from uarcs.evaluation.step_labels import LabelledSolution
+from uarcs.fitting.allowance import spend
+from uarcs.fitting.rollouts import Grader, Rollouts, roll_out, token_cap
+from uarcs.fitting.training import Features
+from uarcs.profiles.profile import Data, EncoderName, Scope
+from uarcs.verifiers import text_encoder
+from uarcs.verifiers.features import features, make_encoder
+
+_TRIAL_SHARE = 0.12
+_QUESTIONS_AT_ONCE = 12
+_LEAST_OF_A_KIND = 5
+_PROBE_QUESTIONS, _PROBE_TOKENS = 4, 8
+_TYPICAL_SHARE_OF_CAP = 0.4
+
+
+@dataclass(frozen=True)
+class FitProgress:
+    stage: str
+    tokens: int
+    expected_tokens: int
+    expected_seconds: float | None = None
+    """Given once, before the work starts."""
+
+
+@dataclass
+class Collection:
+    backend: Backend
+    options: Options
+    encoder: EncoderName | None
+    samples: int
+    grader: Grader | None
+    budget: int
+    watch: Callable[[FitProgress], None]
+    tokens: int = 0
+    expected_tokens: int = 0
+    caps: dict[Problem, int] = field(default_factory=dict)
+    kinds: dict[Problem, Kind] = field(default_factory=dict)
+    features: Features = field(default_factory=dict)
+
+    @property
+    def encoder_name(self) -> EncoderName:
+        return self.encoder or ("states" if "states" in self.backend.info.capabilities else "text")
+
+    @property
+    def solver(self) -> Solver:
+        return Solver(self.backend, **self.options | {"states": self.encoder_name == "states"})
+
+    def plan(self, problems: list[Problem], estimate_time: bool) -> None:
+        if self.encoder_name == "text":
+            text_encoder.load()
+        elif "states" not in self.backend.info.capabilities:
+            raise UarcsError("This backend gives no hidden states; use --encoder text.")
+        for problem in problems:
+            asked = ask(problem.question, problem.kind, self.options.get("instruction"))
+            self.caps[problem], self.kinds[problem] = (
+                solution_cap(self.backend, asked, self.options),
+                asked.answers.kind,
+            )
+        most = sum(token_cap(self.samples, cap) for cap in self.caps.values())
+        self.expected_tokens = min(self.budget, round(_TYPICAL_SHARE_OF_CAP * most))
+        if estimate_time:
+            self.watch(
+                FitProgress("Sampling", 0, self.expected_tokens, self.expected_tokens / self._speed(problems))
+            )
+
+    def _speed(self, problems: list[Problem]) -> float:
+        """Timed on the first tokens of the first samples, which the recording keeps for the fit."""
+        asked = [
+            ask(each.question, each.kind, self.options.get("instruction"))
+            for each in problems[:_PROBE_QUESTIONS]
+        ]
+        probe: Options = {"strategy": f"vote:n={self.samples}", "budget": self.samples * _PROBE_TOKENS}
+        probe |= {"max_tokens": _PROBE_TOKENS, "kind": "text", "instruction": ""}
+        started = time.monotonic()
+        bills = [
+            result.usage for result in self.solver.solve_many([each.messages for each in asked], **probe)
+        ]
+        return sum(bill.prompt_tokens + bill.generated_tokens for bill in bills) / (
+            time.monotonic() - started
+        )
+
+    async def collect(self, problems: list[Problem], labelled: list[LabelledSolution]) -> list[Rollouts]:
+        solver, found = self.solver, dict[Problem, Rollouts]()
+        labelled_for = defaultdict(list)
+        for solution in labelled:
+            labelled_for[solution.question].append(solution)
+
+        async def job(problem: Problem, cap: int) -> int:
+            own = found[problem] = await roll_out(
+                solver, problem, self.samples, cap, self.grader, labelled_for[problem.question]
+            )
+            rows = await features(make_encoder(self.encoder_name, problem.question), own.steps)
+            self.features.update(zip(own.steps, rows.astype(np.float16), strict=True))
+            self.report("Sampling", own.tokens)
+            return own.tokens
+
+        jobs = [
+            (cap := token_cap(self.samples, self.caps[each]), partial(job, each, cap)) for each in problems
+        ]
+        await spend(int(self.budget * (1 - _TRIAL_SHARE)), jobs, _QUESTIONS_AT_ONCE)
+        return [found[problem] for problem in problems if problem in found]
+
+    def report(self, stage: str, tokens: int = 0) -> None:
+        self.tokens += tokens
+        self.watch(FitProgress(stage, self.tokens, max(self.expected_tokens, self.tokens)))
+
+    def scope(self, questions: list[Rollouts]) -> Scope:
+        kinds = Counter(self.kinds[found.problem] for found in questions)
+        return Scope(
+            model=self.backend.info.name,
+            revision=self.backend.info.revision,
+            kinds=sorted(kind for kind, count in kinds.items() if count >= _LEAST_OF_A_KIND),
+            temperature=self.options.get("temperature"),
+            max_tokens=self.options.get("max_tokens"),
+            instruction=self.options.get("instruction"),
+            seed=self.options.get("seed") or 0,
+        )
+
+    def data(self, name: str, questions: list[Rollouts]) -> Data:
+        return Data(
+            name=name,
+            digest=digest([(found.problem.question, found.problem.answer) for found in questions]),
+            questions=len(questions),
+            keyed_questions=sum(found.keyed for found in questions),
+            labelled_steps=sum(len(found.given_labels) for found in questions),
+            samples_per_question=self.samples,
+            generated_tokens=self.tokens,
+        )

@@ -1,0 +1,102 @@
+"""`uarcs.fit`: questions in, a profile out."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import get_args
+
+from uarcs.answers import Kind
+from uarcs.api.blocking import run_cancellable
+from uarcs.api.options import checked
+from uarcs.api.solver import Solver
+from uarcs.core.backend import Backend
+from uarcs.core.defaults import DEFAULT_MODEL, QUICK_FIT_TOKENS
+from uarcs.core.errors import UarcsError
+from uarcs.evaluation.datasets import Problem, read_problems
+from uarcs.evaluation.step_labels import LabelledSolution, read_step_labels
+from uarcs.fitting.collection import Collection, FitProgress
+from uarcs.fitting.rollouts import Grader
+from uarcs.fitting.training import LEAST_QUESTIONS, check_enough, train
+from uarcs.fitting.trials import run_trials
+from uarcs.profiles.profile import EncoderName, Profile
+
+
+def fit(
+    data: str | Path | Sequence[Problem],
+    model: str | Path | Backend = DEFAULT_MODEL,
+    *,
+    out: str | Path | None = None,
+    budget: int = QUICK_FIT_TOKENS,
+    samples: int = 8,
+    encoder: EncoderName | None = None,
+    heads: int = 4,
+    grader: Grader | None = None,
+    step_labels: str | Path | None = None,
+    question_column: str | None = None,
+    answer_column: str | None = None,
+    recording: str | Path | None = None,
+    kind: Kind | None = None,
+    temperature: float | None = None,
+    max_tokens: int | None = None,
+    instruction: str | None = None,
+    seed: int = 0,
+    watch: Callable[[FitProgress], None] | None = None,
+) -> Profile:
+    """Fit a profile within `budget` generated tokens, and save it in `out` if that is given.
+
+    Rollouts are recorded in `recording`, by default `out/recording`, so a second call resumes the first.
+    """
+    options = checked(
+        {
+            "kind": kind,
+            "temperature": temperature,
+            "max_tokens": max_tokens,
+            "instruction": instruction,
+            "seed": seed,
+        }
+    )
+    if not (
+        budget > 0 and 2 <= samples <= 64 and 3 <= heads <= 5 and encoder in (None, *get_args(EncoderName))
+    ):
+        raise UarcsError(
+            "Use a budget above 0, 2 to 64 samples, 3 to 5 heads, and the encoder states or text."
+        )
+    labelled = read_step_labels(step_labels) if step_labels else []
+    given = read_problems(data, question_column, answer_column) if isinstance(data, str | Path) else data
+    problems = _problems(given, labelled, kind)
+    if out:
+        Path(out).mkdir(parents=True, exist_ok=True)
+        recording = recording or Path(out, "recording")
+    resuming = recording is not None and any(Path(recording).glob("part-*"))
+    with Solver(model, recording=recording) as recorder:
+        run = Collection(
+            recorder.load(), options, encoder, samples, grader, budget, watch or (lambda _: None)
+        )
+        run.plan(problems, estimate_time=bool(watch and recording and not resuming))
+        questions = run_cancellable(run.collect(problems, labelled))
+        check_enough(questions)
+        run.report("Training")
+        name = Path(data).name if isinstance(data, str | Path) else ""
+        trained = train(
+            questions, run.features, run.scope(questions), run.data(name, questions), run.encoder_name, heads
+        )
+        manifest = run_cancellable(run_trials(run, trained, questions))
+    profile = Profile(
+        manifest.model_copy(update={"data": run.data(name, questions)}), trained.profile.weights
+    )
+    if out:
+        profile.save(out)
+    return profile
+
+
+def _problems(given: Sequence[Problem], labelled: list[LabelledSolution], kind: Kind | None) -> list[Problem]:
+    """Each question once, so that none is on both sides of a split. Those with labelled steps go first."""
+    by_question = {each.question: Problem("labelled", each.question, None, None) for each in labelled}
+    for problem in given:
+        known = by_question.get(problem.question)
+        by_question[problem.question] = known if known and known.answer else problem
+    if len(by_question) < LEAST_QUESTIONS:
+        raise UarcsError(
+            f"A fit needs {LEAST_QUESTIONS} different questions and got {len(by_question)}; add more."
+        )
+    return [replace(problem, kind=kind or problem.kind) for problem in by_question.values()]

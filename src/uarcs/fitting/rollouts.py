@@ -1,0 +1,102 @@
+"""Sample solutions to one question, branch at one of their steps, and mark how each ends."""
+
+import asyncio
+import random
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from uarcs.api.solver import Solver
+from uarcs.core.context import Context
+from uarcs.core.node import Node
+from uarcs.core.pool import Solution, ranked
+from uarcs.evaluation.datasets import Problem
+from uarcs.evaluation.grading import is_correct
+from uarcs.evaluation.step_labels import LabelledSolution
+from uarcs.profiles.policy import BRANCH_WIDTH
+
+Grader = Callable[[Problem, str], bool]
+"""Given a problem and a solution's text, whether it is right."""
+
+
+@dataclass(eq=False)
+class Rollouts:
+    problem: Problem
+    keyed: bool
+    """Otherwise a solution counts as right if it gives the majority's answer."""
+    samples: list[Solution] = field(default_factory=list)
+    groups: list[list[Solution]] = field(default_factory=list)
+    """The samples that gave an answer, by answer."""
+    rivals: list[tuple[Node, Node]] = field(default_factory=list)
+    """Versions of one step, each with the end of the solution that went on from it."""
+    right: dict[Node, bool] = field(default_factory=dict)
+    """For the end of every solution."""
+    given_labels: dict[Node, float] = field(default_factory=dict)
+    tokens: int = 0
+
+    @property
+    def steps(self) -> list[Node]:
+        return list(
+            dict.fromkeys([*(step for leaf in self.right for step in leaf.steps), *self.given_labels])
+        )
+
+    def groups_among(self, drawn: Sequence[Solution]) -> list[list[Solution]]:
+        """The vote, had only these samples been drawn. They may carry scores that `samples` lack."""
+        group_of = {solution.node: number for number, group in enumerate(self.groups) for solution in group}
+        groups: list[list[Solution]] = [[] for _ in self.groups]
+        for solution in drawn:
+            if solution.node in group_of:
+                groups[group_of[solution.node]].append(solution)
+        return ranked(filter(None, groups))
+
+
+def token_cap(samples: int, solution_cap: int) -> int:
+    """One solution more than is drawn leaves room for the tokens that are held back."""
+    return (samples + BRANCH_WIDTH) * solution_cap
+
+
+async def roll_out(
+    solver: Solver,
+    problem: Problem,
+    samples: int,
+    budget: int,
+    grader: Grader | None = None,
+    labelled: Sequence[LabelledSolution] = (),
+    branch: bool = True,
+) -> Rollouts:
+    found = Rollouts(problem, keyed=bool(grader) or problem.answer is not None)
+
+    async def explore(context: Context) -> None:
+        leaves = await context.sample(samples)
+        found.samples = context.pool.solutions
+        found.groups = context.pool.tally()
+        if branch:
+            found.rivals = await _branch(context, leaves, random.Random(problem.question))
+        found.right = await asyncio.to_thread(_mark, found, context, grader)
+        for solution in labelled:
+            steps = await context.adopt(solution.steps[: len(solution.labels)])
+            found.given_labels.update(zip(steps, map(float, solution.labels), strict=True))
+
+    result = await solver.asolve(problem.question, strategy=explore, kind=problem.kind, budget=budget)
+    found.tokens = result.usage.generated_tokens
+    return found
+
+
+async def _branch(context: Context, leaves: list[Node], rng: random.Random) -> list[tuple[Node, Node]]:
+    leaf = rng.choice(leaves)
+    depth = rng.randrange(len(leaf.steps))
+    others = await context.finish(context.fork(leaf.steps[depth].parent or context.root, BRANCH_WIDTH - 1))
+    return [(end.steps[depth], end) for end in (leaf, *others)]
+
+
+def _mark(found: Rollouts, context: Context, grader: Grader | None) -> dict[Node, bool]:
+    right = dict.fromkeys((solution.node for solution in context.pool.solutions), False)
+    for group in context.pool.tally():
+        if grader:
+            right |= {each.node: bool(grader(found.problem, context.text_of(each.node))) for each in group}
+        elif is_correct(found.problem, group[0].answer) if found.keyed else _holds_majority(group, found):
+            right |= {each.node: True for each in group}
+    return right
+
+
+def _holds_majority(group: list[Solution], found: Rollouts) -> bool:
+    return bool(found.groups) and found.groups[0][0] in group

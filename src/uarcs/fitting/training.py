@@ -1,0 +1,148 @@
+"""From marked rollouts to a profile. No model is run."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from uarcs.core.errors import UarcsError
+from uarcs.core.node import Node
+from uarcs.core.verifier import Score
+from uarcs.fitting import card
+from uarcs.fitting.boundaries import train_boundaries
+from uarcs.fitting.controller import fit_policy
+from uarcs.fitting.heads import FOLDS, Heads, train_heads
+from uarcs.fitting.labels import solution_labels, step_labels
+from uarcs.fitting.rollouts import Rollouts
+from uarcs.fitting.topics import fit_topics
+from uarcs.fitting.votes import Rule, best_power, fit_confidence, verdicts
+from uarcs.profiles.policy import Reading
+from uarcs.profiles.profile import Data, EncoderName, Manifest, Profile, Scope, Weights
+from uarcs.verifiers.ensemble import opinion
+from uarcs.verifiers.features import topic_of
+
+LEAST_QUESTIONS = 20
+_LEAST_MIXED_QUESTIONS = 5
+_MOST_HELD_OUT_STEPS = 4000
+
+Features = dict[Node, NDArray[np.float16]]
+
+
+@dataclass(frozen=True)
+class Trained:
+    profile: Profile
+    step_heads: Heads
+    solution_heads: Heads
+
+    def without_question(self, number: int) -> Profile:
+        """The profile with heads that never saw this question."""
+        heads = {"step_heads": self.step_heads, "solution_heads": self.solution_heads}
+        weights = replace(
+            self.profile.weights, **{name: each.by_fold[number % FOLDS] for name, each in heads.items()}
+        )
+        return Profile(self.profile.manifest, weights)
+
+
+def check_enough(questions: list[Rollouts]) -> None:
+    if len(questions) < LEAST_QUESTIONS:
+        raise UarcsError(
+            f"The budget covered {len(questions)} of the {LEAST_QUESTIONS} questions needed; raise --budget."
+        )
+    outcomes = [frozenset(solution_labels(found).values()) for found in questions]
+    counts = Counter(outcomes)
+    if (mixed := counts[frozenset((0.0, 1.0))]) < _LEAST_MIXED_QUESTIONS:
+        easy, hard = counts[frozenset((1.0,))], counts[frozenset((0.0,))] + counts[frozenset()]
+        advice = (
+            "harder questions"
+            if easy > hard
+            else "easier questions, or check the answers, --kind and --max-tokens"
+        )
+        raise UarcsError(
+            f"Of {len(questions)} questions the model always got {easy} right and {hard} wrong. A fit needs "
+            f"{_LEAST_MIXED_QUESTIONS} that it gets right only sometimes, and found {mixed}; add {advice}."
+        )
+
+
+def train(
+    questions: list[Rollouts], features: Features, scope: Scope, data: Data, encoder: EncoderName, heads: int
+) -> Trained:
+    given = any(found.given_labels for found in questions)
+    by_question = [found.given_labels if given else step_labels(found) for found in questions]
+    step_heads = _heads(by_question, features, heads)
+    solution_heads = _heads([solution_labels(found) for found in questions], features, heads)
+    scores = {
+        node: Score(
+            *opinion(
+                (solution_heads if node.ending == "finished" else step_heads).by_fold[number % FOLDS],
+                features[node].astype(np.float32),
+            )
+        )
+        for number, found in enumerate(questions)
+        for node in found.steps
+    }
+    labels = {node: label for own in by_question for node, label in own.items()}
+    policy = fit_policy(questions, scores, labels)
+    summary = {
+        "solutions": card.ranking(questions, scores, policy),
+        "steps": card.step_signals(labels, scores, policy),
+        "actions": card.actions(questions, scores, policy),
+    }
+
+    # Agreeing with the majority says nothing of how often the majority is right.
+    keyed = [found for found in questions if found.keyed]
+    power, confidence = 1.0, {}
+    if len(keyed) >= LEAST_QUESTIONS:
+        power = best_power(keyed, scores)
+        rules = {
+            "vote": Rule(0),
+            "adaptive-vote": Rule(0, True),
+            "auto": Rule(power, True),
+            "uarcs": Rule(power),
+            "greedy": Rule(0),
+        }
+        confidence = {
+            name: fit_confidence(list(verdicts(keyed, scores, rule))) for name, rule in rules.items()
+        }
+        summary |= {
+            "votes": card.votes(keyed, scores, power),
+            "calibration": card.confidence(keyed, scores, rules["auto"]),
+        }
+
+    finished = filter(None, (solution_labels(found) for found in questions))
+    centre, topics, least_familiarity = fit_topics(
+        [topic_of(np.array([features[leaf] for leaf in own], np.float32)) for own in finished]
+    )
+    sampled = [solution.node.steps for found in questions for solution in found.samples]
+    held_out = np.array([Reading.of(step, scores) for steps in sampled for step in steps], np.float32)
+    weights = Weights(
+        step_heads.final,
+        solution_heads.final,
+        centre,
+        topics,
+        train_boundaries([[step.step.text for step in steps] for steps in sampled]),
+        np.random.default_rng(0).permutation(held_out)[:_MOST_HELD_OUT_STEPS],
+    )
+    manifest = Manifest(
+        scope=scope,
+        data=data,
+        encoder=encoder,
+        policy=policy,
+        vote_power=power,
+        confidence=confidence,
+        least_familiarity=least_familiarity,
+        card=summary,
+    )
+    return Trained(Profile(manifest, weights), step_heads, solution_heads)
+
+
+def _heads(labels: list[dict[Node, float]], features: Features, count: int) -> Heads:
+    rows = np.array([features[node] for own in labels for node in own])
+    questions = np.repeat(np.arange(len(labels)), list(map(len, labels)))
+    if len(set(questions % FOLDS)) < 2:
+        raise UarcsError(
+            f"Too few questions have labels; give labelled steps for at least {LEAST_QUESTIONS}."
+        )
+    return train_heads(
+        rows, np.array([label for own in labels for label in own.values()], np.float32), questions, count
+    )

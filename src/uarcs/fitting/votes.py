@@ -1,0 +1,77 @@
+"""Replay votes over many orders of the recorded samples, to choose their weighting and fit confidence."""
+
+import random
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from statistics import fmean
+
+import numpy as np
+
+from uarcs.core.pool import Solution, by_score, ranked
+from uarcs.fitting.controller import Scores
+from uarcs.fitting.heads import fit_logistic
+from uarcs.fitting.rollouts import Rollouts
+from uarcs.profiles.confidence import evidence
+from uarcs.strategies import adaptive_vote
+
+_ORDERS = 12
+_POWERS = (0.0, 0.5, 1.0, 2.0, 4.0)
+
+
+@dataclass(frozen=True)
+class Rule:
+    """How an answer is chosen."""
+
+    power: float
+    stops_early: bool = False
+
+
+@dataclass(frozen=True)
+class Verdict:
+    question: int
+    evidence: list[float]
+    share: float
+    right: bool
+
+
+def verdicts(
+    questions: list[Rollouts], scores: Scores, rule: Rule, all_samples: bool = False
+) -> Iterator[Verdict]:
+    """Unless `all_samples`, a search may be cut short at any depth, as by a budget or a deadline."""
+    for number, found in enumerate(questions):
+        samples = [replace(sample, score=scores[sample.node].value) for sample in found.samples]
+        rng = random.Random(number)
+        for order in range(_ORDERS):
+            whole = all_samples or (rule.stops_early and order % 2)
+            drawn = rng.sample(samples, len(samples) if whole else rng.randint(1, len(samples)))
+            drawn = _until_settled(found, drawn) if rule.stops_early else drawn
+            if groups := found.groups_among(drawn):
+                chosen = ranked(groups, by_score(rule.power))[0]
+                best = max(chosen, key=lambda solution: solution.score or 0)
+                yield Verdict(
+                    number,
+                    evidence(chosen, groups, len(drawn)),
+                    len(chosen) / len(drawn),
+                    found.right[best.node],
+                )
+
+
+def best_power(questions: list[Rollouts], scores: Scores) -> float:
+    return max(
+        _POWERS, key=lambda power: fmean(each.right for each in verdicts(questions, scores, Rule(power)))
+    )
+
+
+def fit_confidence(seen: list[Verdict]) -> list[float]:
+    weights = fit_logistic([each.evidence for each in seen], [each.right for each in seen], 1 / _ORDERS)
+    return list(np.asarray(weights, float))
+
+
+def _until_settled(found: Rollouts, drawn: list[Solution]) -> list[Solution]:
+    for count in range(1, len(drawn)):
+        leader, runner_up, *_ = [*map(len, found.groups_among(drawn[:count])), 0, 0]
+        if adaptive_vote.settled(
+            leader, runner_up, adaptive_vote.MOST_SAMPLES - count, adaptive_vote.THRESHOLD
+        ):
+            return drawn[:count]
+    return drawn

@@ -1,0 +1,121 @@
+"""The profile format: a folder with `profile.json` and `weights.safetensors`."""
+
+import hashlib
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import safetensors.numpy
+from numpy.typing import NDArray
+from pydantic import BaseModel, ValidationError
+
+from uarcs.core.backend import ModelInfo
+from uarcs.core.errors import UarcsError
+from uarcs.profiles.policy import FittedPolicy
+
+Floats = NDArray[np.float32]
+EncoderName = Literal["states", "text"]
+
+MANIFEST, _WEIGHTS = "profile.json", "weights.safetensors"
+
+
+class Scope(BaseModel, frozen=True):
+    """Where a profile holds."""
+
+    model: str
+    revision: str
+    kinds: list[str]
+    temperature: float | None
+    max_tokens: int | None
+    instruction: str | None
+    seed: int
+
+
+class Data(BaseModel, frozen=True):
+    name: str
+    digest: str
+    questions: int
+    keyed_questions: int
+    labelled_steps: int
+    samples_per_question: int
+    generated_tokens: int
+
+
+class Manifest(BaseModel, frozen=True):
+    format: Literal["uarcs-profile"] = "uarcs-profile"
+    version: Literal[1] = 1
+    scope: Scope
+    data: Data
+    encoder: EncoderName
+    policy: FittedPolicy
+    vote_power: float
+    """A vote counts for its score to this power."""
+    confidence: dict[str, list[float]]
+    """By strategy: the weights of `confidence.evidence`, then the intercept."""
+    least_familiarity: float
+    card: dict[str, Any] = {}
+    weights_sha256: str = ""
+
+
+@dataclass(frozen=True)
+class Weights:
+    step_heads: Floats
+    """By head and feature, with the intercept last."""
+    solution_heads: Floats
+    topic_centre: Floats
+    topics: Floats
+    boundaries: Floats
+    held_out_steps: Floats
+    """Rows of `policy.Reading`, from which the spend at a price is predicted."""
+
+
+@dataclass(frozen=True)
+class Profile:
+    manifest: Manifest
+    weights: Weights
+
+    def check_model(self, model: ModelInfo) -> None:
+        scope = self.manifest.scope
+        if scope.revision != model.revision:
+            other = "other weights of that name" if scope.model == model.name else model.name
+            raise UarcsError(
+                f"The profile was fitted for {scope.model}, not {other}; run `uarcs fit` for this model."
+            )
+        if self.manifest.encoder == "states" and "states" not in model.capabilities:
+            raise UarcsError(
+                "The profile reads hidden states, which this backend lacks; fit with --encoder text."
+            )
+
+    def save(self, folder: str | Path) -> None:
+        Path(folder).mkdir(parents=True, exist_ok=True)
+        arrays = {name: np.ascontiguousarray(array, np.float32) for name, array in vars(self.weights).items()}
+        stored = safetensors.numpy.save(arrays)
+        manifest = self.manifest.model_copy(update={"weights_sha256": hashlib.sha256(stored).hexdigest()})
+        Path(folder, _WEIGHTS).write_bytes(stored)
+        Path(folder, MANIFEST).write_text(manifest.model_dump_json(indent=1), "utf-8")
+
+    @staticmethod
+    def load(folder: str | Path) -> "Profile":
+        folder = Path(folder).parent if Path(folder).name == MANIFEST else Path(folder)
+        try:
+            manifest = Manifest.model_validate_json(
+                (folder / MANIFEST).read_text("utf-8-sig", errors="replace")
+            )
+            stored = (folder / _WEIGHTS).read_bytes()
+        except OSError as error:
+            raise UarcsError(
+                f"Cannot read {error.filename}; give --profile a folder that `uarcs fit` wrote."
+            ) from None
+        except ValidationError as error:
+            later = any(each["loc"] == ("version",) for each in error.errors())
+            fix = (
+                "was written by a later uarcs; upgrade to read it"
+                if later
+                else "is damaged; run `uarcs fit` again"
+            )
+            raise UarcsError(f"{folder / MANIFEST} {fix}.") from error
+        if hashlib.sha256(stored).hexdigest() != manifest.weights_sha256:
+            raise UarcsError(f"{folder / _WEIGHTS} does not belong to its {MANIFEST}; run `uarcs fit` again.")
+        arrays = safetensors.numpy.load(stored)
+        return Profile(manifest, Weights(*(arrays[field.name] for field in fields(Weights))))

@@ -1,0 +1,1 @@
+"""Score a step or a solution."""
