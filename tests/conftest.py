@@ -2,7 +2,9 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from reasoner import Reasoner, mixed
 
+import uarcs
 from uarcs.backends.loading import limit_spinning, load_local
 
 limit_spinning()
@@ -41,3 +43,11 @@ def tiny_backend(tiny_folder):
 @pytest.fixture(scope="session")
 def smol():
     return load_local("HuggingFaceTB/SmolLM2-135M-Instruct", cache_bytes=2**28)
+
+
+@pytest.fixture(scope="session")
+def profile(tmp_path_factory):
+    """The folder of a profile for the simulated reasoner."""
+    out = tmp_path_factory.mktemp("profile")
+    uarcs.fit(mixed(0, 120), Reasoner(), out=out, max_tokens=60, samples=6)
+    return out

@@ -22,6 +22,14 @@ def problems(first, count, thing="apples"):
     ]
 
 
+def mixed(first, count):
+    return [problems(n, 1, THINGS[n // 3 % 3])[0] for n in range(first, first + count)]
+
+
+def question_of(prompt):
+    return next(message["content"] for message in prompt.messages if message["role"] == "user")
+
+
 class Reasoner(Simulated):
     """Each step slips with a chance that depends on the question, and one slip makes the answer wrong."""
 
@@ -31,7 +39,7 @@ class Reasoner(Simulated):
         self.info = replace(self.info, capabilities=self.info.capabilities | {"states"})
 
     def write(self, request, rng):
-        number = int(re.search(r"\d+", request.prompt.messages[-1]["content"])[0])
+        number = int(re.search(r"\d+", question_of(request.prompt))[0])
         before = request.prefix[: request.path[-1].position]
         rate = self.slip_rates[number % len(self.slip_rates)]
         slips = [rng.random() < rate for _ in range(STEPS - before.count(1 + ord("\n")))]
@@ -52,7 +60,7 @@ class Reasoner(Simulated):
         return Span(ids, ("",) * len(ids), zeros, zeros, self.states(prompt, prefix, ids))
 
     def states(self, prompt, prefix, ids):
-        question, tokens, rows = prompt.messages[-1]["content"], prefix + ids, []
+        question, tokens, rows = question_of(prompt), prefix + ids, []
         for end in range(len(prefix) + 1, len(tokens) + 1):
             row = np.random.default_rng(zlib.crc32(repr((question, tokens[:end])).encode())).normal(
                 size=(3, WIDTH)

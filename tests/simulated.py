@@ -54,7 +54,7 @@ class Simulated:
         self.requests.append(request)
         fork, reply.exact = request.path[-1], True
         rng = random.Random(stream_key(self.info.revision, request))
-        script = self.forced if fork.inserted else self.script(request, rng)
+        script = self.forced if fork.inserted.endswith("{") else self.script(request, rng)
         done = len(request.prefix) - fork.position - len(words(fork.inserted))
         self.running += 1
         self.most_running = max(self.most_running, self.running)

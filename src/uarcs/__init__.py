@@ -13,16 +13,24 @@ if TYPE_CHECKING:
     from uarcs.core.trace import Trace
     from uarcs.fitting.fit import fit
     from uarcs.profiles.profile import Profile
+    from uarcs.verifiers.command import Command
+    from uarcs.verifiers.judge import Judge
+    from uarcs.verifiers.reward_model import RewardModel
+    from uarcs.verifiers.unit_tests import UnitTests
 
 __all__ = [
+    "Command",
     "Context",
     "Interrupted",
+    "Judge",
     "Node",
     "Profile",
     "Result",
+    "RewardModel",
     "Solver",
     "Trace",
     "UarcsError",
+    "UnitTests",
     "fit",
     "solve",
 ]
@@ -37,6 +45,10 @@ _MODULES = {
     "Solver": "api.solver",
     "Trace": "core.trace",
     "UarcsError": "core.errors",
+    "Command": "verifiers.command",
+    "Judge": "verifiers.judge",
+    "RewardModel": "verifiers.reward_model",
+    "UnitTests": "verifiers.unit_tests",
     "fit": "fitting.fit",
     "solve": "api.solver",
 }

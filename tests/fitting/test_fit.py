@@ -4,7 +4,7 @@ from dataclasses import replace
 from statistics import fmean
 
 import pytest
-from reasoner import THINGS, Reasoner, problems
+from reasoner import Reasoner, mixed, problems
 from simulated import Simulated
 
 import uarcs
@@ -16,17 +16,6 @@ SHORT = {"max_tokens": 60, "samples": 6}
 NEW = problems(1000, 150)
 
 
-def mixed(first, count):
-    return [problems(n, 1, THINGS[n // 3 % 3])[0] for n in range(first, first + count)]
-
-
-@pytest.fixture(scope="module")
-def folder(tmp_path_factory):
-    out = tmp_path_factory.mktemp("profile")
-    uarcs.fit(mixed(0, 120), Reasoner(), out=out, **SHORT)
-    return out
-
-
 def solve_new(profile, count=150, **options):
     results = Solver(Reasoner(), profile=profile).solve_many(
         [each.question for each in NEW[:count]], **options
@@ -36,8 +25,8 @@ def solve_new(profile, count=150, **options):
     ]
 
 
-def test_the_card_shows_what_ranks_and_what_does_not(folder):
-    card = Profile.load(folder).manifest.card
+def test_the_card_shows_what_ranks_and_what_does_not(profile):
+    card = Profile.load(profile).manifest.card
     assert card["solutions"]["ensemble"]["within"]["mean"] > 0.85
     assert card["solutions"]["entropy"]["within"]["mean"] == 0.5
     assert card["votes"]["gain"]["interval"][0] > 0
@@ -52,8 +41,8 @@ def test_held_out_figures_do_not_flatter_a_verifier_that_knows_nothing():
 
 
 @pytest.mark.parametrize("strategy", ["vote:n=3", "auto", "greedy", "uarcs"])
-def test_confidence_is_calibrated_on_new_questions(folder, strategy):
-    results, right = solve_new(folder, 80, strategy=strategy)
+def test_confidence_is_calibrated_on_new_questions(profile, strategy):
+    results, right = solve_new(profile, 80, strategy=strategy)
     said, seen = zip(
         *((r.confidence, ok) for r, ok in zip(results, right, strict=True) if r.confidence), strict=True
     )
@@ -62,17 +51,18 @@ def test_confidence_is_calibrated_on_new_questions(folder, strategy):
     assert measured.error < measured.perfect_error + 0.06
 
 
-def test_branching_on_the_verifier_beats_one_sample(folder):
+def test_branching_on_the_verifier_beats_one_sample(profile):
     assert (
-        fmean(solve_new(folder, strategy="uarcs")[1]) > fmean(solve_new(folder, strategy="vote:n=1")[1]) + 0.1
+        fmean(solve_new(profile, strategy="uarcs")[1])
+        > fmean(solve_new(profile, strategy="vote:n=1")[1]) + 0.1
     )
 
 
 @pytest.mark.parametrize(
     ("mean_budget", "strategy"), [(42, "auto"), (60, "uarcs:signal=proposal"), (150, "uarcs")]
 )
-def test_a_mean_budget_is_met_within_a_tenth_on_new_questions(folder, mean_budget, strategy):
-    results, _ = solve_new(folder, 90, mean_budget=mean_budget, strategy=strategy)
+def test_a_mean_budget_is_met_within_a_tenth_on_new_questions(profile, mean_budget, strategy):
+    results, _ = solve_new(profile, 90, mean_budget=mean_budget, strategy=strategy)
     assert fmean(result.usage.generated_tokens for result in results) == pytest.approx(mean_budget, rel=0.1)
 
 
@@ -93,29 +83,29 @@ def test_a_mean_budget_is_met_within_a_tenth_on_new_questions(folder, mean_budge
         ),
     ],
 )
-def test_outside_its_scope_a_profile_gives_no_confidence_and_says_why(folder, question, options, reason):
-    result = uarcs.solve(question, Reasoner(), profile=folder, **options)
+def test_outside_its_scope_a_profile_gives_no_confidence_and_says_why(profile, question, options, reason):
+    result = uarcs.solve(question, Reasoner(), profile=profile, **options)
     assert result.confidence is None
     assert reason in result.notes[-1]
 
 
-def test_a_profile_for_another_model_is_refused_by_name(folder):
+def test_a_profile_for_another_model_is_refused_by_name(profile):
     other = Reasoner()
     other.info = replace(other.info, name="other", revision="r2")
     with pytest.raises(UarcsError, match="fitted for simulated, not other"):
-        Solver(other, profile=folder).load()
+        Solver(other, profile=profile).load()
 
 
 @pytest.mark.parametrize(
     ("file", "change", "message"),
     [
-        ("profile.json", lambda data: data.replace(b'"version": 1', b'"version": 2'), "upgrade"),
+        ("profile.json", lambda data: data.replace(b'"version":1', b'"version":2'), "upgrade"),
         ("profile.json", lambda data: data[:99], "damaged"),
         ("weights.safetensors", lambda data: data[:-4], "does not belong"),
     ],
 )
-def test_a_later_or_damaged_profile_is_named(folder, tmp_path, file, change, message):
-    shutil.copytree(folder, tmp_path, dirs_exist_ok=True)
+def test_a_later_or_damaged_profile_is_named(profile, tmp_path, file, change, message):
+    shutil.copytree(profile, tmp_path, dirs_exist_ok=True)
     (tmp_path / file).write_bytes(change((tmp_path / file).read_bytes()))
     with pytest.raises(UarcsError, match=message):
         Profile.load(tmp_path)
@@ -201,7 +191,7 @@ def test_a_fit_that_cannot_work_says_what_is_needed(questions, model, options, m
     ("options", "message"),
     [
         ({"mean_budget": 99}, "needs a --profile"),
-        ({"mean_budget": 99, "strategy": "vote"}, "use that strategy"),
+        ({"mean_budget": 99, "strategy": "vote"}, "use one"),
         ({"strategy": "uarcs:signal=proposal"}, "needs a --profile"),
     ],
 )

@@ -42,6 +42,8 @@ class Calibration:
             return "the profile was fitted without an answer key"
         if self.strategy not in manifest.confidence:
             return f"the profile was not calibrated for {self.strategy}"
+        if best.node.root is not context.root:
+            return "the answer comes from another model or prompt"
         if best.answer is None or any(solution.score is None for group in groups for solution in group):
             return "the answer does not come from finished and scored solutions"
         if not self.ensemble.is_familiar():

@@ -4,9 +4,9 @@ from collections import deque
 from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal, Self, Unpack
+from typing import Any, Literal, Self, Unpack, cast
 
-from uarcs.api.assembly import assemble, strategy_spec
+from uarcs.api.assembly import Parts, assemble, strategy_spec
 from uarcs.api.blocking import run_blocking
 from uarcs.api.options import Options, checked
 from uarcs.api.profiled import fitted_options
@@ -21,6 +21,7 @@ from uarcs.core.result import Progress, Result
 from uarcs.core.tasks import run_all
 from uarcs.profiles.profile import Profile
 from uarcs.verifiers import text_encoder
+from uarcs.verifiers.specs import GivenVerifier, parse_verifier
 
 Watch = Callable[[Progress], None]
 
@@ -33,6 +34,8 @@ class Solver:
         model: str | Path | Backend = DEFAULT_MODEL,
         *,
         profile: str | Path | Profile | None = None,
+        verifier: GivenVerifier | None = None,
+        larger_model: str | Path | Backend | None = None,
         recording: str | Path | None = None,
         replay_only: bool = False,
         precision: Literal["auto", "float"] = "auto",
@@ -45,24 +48,23 @@ class Solver:
                 "Use a concurrency of 1 or more, precision 'auto' or 'float', and a recording to replay."
             )
         self.profile = Profile.load(profile) if isinstance(profile, str | Path) else profile
+        self._verifier = None if verifier is None else parse_verifier(verifier)
+        if verifier is not None and bool(self._verifier) == bool(self.profile):
+            raise UarcsError(
+                "A --profile goes with the verifier `ensemble`, and only with it; give both or drop one."
+            )
+        self._larger_model = larger_model
         self._options = fitted_options(self.profile) if self.profile else Options()
         self._options = self._with(options)
         self._concurrency = concurrency
         self._open = partial(_open_backend, model, recording, replay_only, precision, cache_bytes)
+        self._owns_recording = recording is not None
         self._opening = threading.Lock()
-        self._backend: Backend | None = None
+        self._parts: Parts | None = None
 
     def load(self) -> Backend:
         """Load the model now. Otherwise the first question does."""
-        with self._opening:
-            if self._backend is None:
-                backend = self._open()
-                if self.profile:
-                    self.profile.check_model(backend.info)
-                    if self.profile.manifest.encoder == "text":
-                        text_encoder.load()
-                self._backend = backend
-            return self._backend
+        return self._load().backend
 
     def solve(self, question: Question, *, watch: Watch | None = None, **options: Unpack[Options]) -> Result:
         return self.solve_many([question], watch=watch, **options)[0]
@@ -72,7 +74,7 @@ class Solver:
     ) -> list[Result]:
         """Results in the order of the questions, which share the engine's batches."""
         asked, merged = self._prepare(questions, options)
-        return run_blocking(partial(self._solve_all, self.load(), asked, merged, watch))
+        return run_blocking(partial(self._solve_all, self._load(), asked, merged, watch))
 
     async def asolve(
         self, question: Question, *, watch: Watch | None = None, **options: Unpack[Options]
@@ -84,21 +86,39 @@ class Solver:
     ) -> list[Result]:
         asked, merged = self._prepare(questions, options)
         return await self._solve_all(
-            self._backend or await asyncio.to_thread(self.load), asked, merged, watch, None
+            self._parts or await asyncio.to_thread(self._load), asked, merged, watch, None
         )
 
     def close(self) -> None:
         """Compress what was recorded, and let go of the model."""
         with self._opening:
-            if isinstance(self._backend, RecordedBackend):
-                self._backend.close()
-            self._backend = None
+            if self._parts and self._owns_recording:
+                cast(RecordedBackend, self._parts.backend).close()
+            self._parts = None
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _load(self) -> Parts:
+        with self._opening:
+            if self._parts is None:
+                if self._verifier:
+                    self._verifier.load()
+                backend = self._open()
+                if self.profile:
+                    self.profile.check_model(backend.info)
+                    if self.profile.manifest.encoder == "text":
+                        text_encoder.load()
+                larger = (
+                    load_local(str(self._larger_model))
+                    if isinstance(self._larger_model, str | Path)
+                    else self._larger_model
+                )
+                self._parts = Parts(backend, self.profile, self._verifier, larger)
+            return self._parts
 
     def _with(self, options: Options) -> Options:
         merged: Options = {**self._options, **checked(options)}
@@ -115,16 +135,14 @@ class Solver:
 
     async def _solve_all(
         self,
-        backend: Backend,
+        parts: Parts,
         questions: list[Asked],
         options: Options,
         watch: Watch | None,
         interrupt: asyncio.Event | None,
     ) -> list[Result]:
         # Every prompt is checked before any is worked on, so a bad one wastes nothing.
-        waiting = deque(
-            enumerate([await assemble(backend, self.profile, asked, options) for asked in questions])
-        )
+        waiting = deque(enumerate([await assemble(parts, asked, options) for asked in questions]))
         results: dict[int, Result] = {}
 
         async def work() -> None:

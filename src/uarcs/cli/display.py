@@ -18,6 +18,7 @@ _VOTES_SHOWN = 5
 _ANSWER_WIDTH = 24
 _ENDINGS = {
     "confident": "more samples were unlikely to change the answer",
+    "passed": "the verifier accepted a solution",
     "finished": "the strategy ran to its end",
     "truncated": "no solution ended within --max-tokens or the model's context",
     "budget": "the --budget ran out",

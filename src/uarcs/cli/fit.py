@@ -22,6 +22,10 @@ def fit(
         Any, Option(metavar="NAME", parser=str, help="states (the model's own; the default) or text.")
     ] = None,
     heads: Annotated[int, Option(metavar="N", help="In the ensemble: 3 to 5.")] = 4,
+    compare: Annotated[
+        list[str] | None,
+        Option(metavar="SPEC", help="Also run this strategy for the compute-optimal table. Repeatable."),
+    ] = None,
     step_labels: Annotated[
         Path | None, Option(metavar="FILE", help="Train the step heads on these, not on the rollouts.")
     ] = None,
@@ -49,6 +53,7 @@ def fit(
                 samples=samples,
                 encoder=encoder,
                 heads=heads,
+                compare=compare or (),
                 step_labels=step_labels,
                 question_column=question_column,
                 answer_column=answer_column,

@@ -10,15 +10,21 @@ from uarcs.cli import shared
 from uarcs.core.defaults import DEFAULT_MODEL, MOST_QUESTION_CHARS
 from uarcs.core.errors import UarcsError
 
+_STRATEGY_HELP = (
+    "auto, uarcs, greedy, vote, adaptive-vote, best-of-n, weighted-vote, beam, lookahead, dvts, particles, "
+    "revise, think, compute-optimal or cascade. Options go inline, as in vote:n=8."
+)
+_VERIFIER_HELP = (
+    "ensemble, tests[:FILE], command:COMMAND, python:FILE.py:FUNCTION, judge:RUBRIC_FILE or reward:NAME."
+)
+
 
 def solve(
     question: Annotated[str, Argument(metavar="QUESTION", help="The question; - reads standard input.")],
     model: shared.Model = DEFAULT_MODEL,
     strategy: Annotated[
         str,
-        Option(
-            metavar="SPEC", help="auto, uarcs, greedy, vote or adaptive-vote; options inline, as in vote:n=8."
-        ),
+        Option(metavar="SPEC", help=_STRATEGY_HELP),
     ] = "auto",
     budget: Annotated[
         int | None,
@@ -34,6 +40,8 @@ def solve(
     profile: Annotated[
         Path | None, Option(metavar="DIR", help="What `uarcs fit` wrote for this model.")
     ] = None,
+    verifier: Annotated[str | None, Option(metavar="SPEC", help=_VERIFIER_HELP)] = None,
+    larger_model: Annotated[str | None, Option(metavar="NAME", help="What cascade falls back on.")] = None,
     seed: shared.Seed = None,
     temperature: shared.Temperature = None,
     max_tokens: shared.MaxTokens = None,
@@ -65,7 +73,14 @@ def solve(
         "instruction": instruction,
     }
     with (
-        Solver(model, profile=profile, recording=recording, **options) as solver,
+        Solver(
+            model,
+            profile=profile,
+            verifier=verifier,
+            larger_model=larger_model,
+            recording=recording,
+            **options,
+        ) as solver,
         display.live_view(model) as watch,
     ):
         try:

@@ -1,43 +1,28 @@
 """One question's search. A strategy spends only through this."""
 
 import asyncio
-from collections import Counter
 from collections.abc import Awaitable, Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
-from uarcs.core.backend import Backend, Prompt, Reply, Request
-from uarcs.core.errors import UarcsError
-from uarcs.core.ledger import Grant, Ledger
-from uarcs.core.node import Fork, Node, NodeEnding, Path, split_into_steps
-from uarcs.core.pool import Answers, Pool
+from uarcs.core.backend import Backend, Message, Prompt
+from uarcs.core.errors import BudgetSpent, UarcsError
+from uarcs.core.ledger import Ledger
+from uarcs.core.node import Fork, Node, Path
+from uarcs.core.pool import Answers, Pool, Solution
 from uarcs.core.segmenter import first_cut
+from uarcs.core.settings import Settings
+from uarcs.core.source import Source
 from uarcs.core.span import Span
+from uarcs.core.tasks import settle
+from uarcs.core.tree import Tree
 from uarcs.core.verifier import Score, Verifier
 
 _FORCED_ANSWER_TOKENS = 12
 _CUE_TOKENS = 20
-_SHORTEST_USEFUL_REPLY = 8
+_AFTER_EVERY_POSITION = 2**31
 
-
-class BudgetSpent(Exception):
-    """Ends a strategy that asks for more than is left. The search then returns the best answer so far."""
-
-
-@dataclass(frozen=True)
-class Settings:
-    budget: int
-    max_tokens: int
-    """The length at which one solution is cut off."""
-    temperature: float
-    seed: int = 0
-    mean_budget: int | None = None
-    cue: str = ""
-    """Text that opens a brace for the answer, with which to end a solution that was cut off."""
-    comparable: bool = True
-    """Right answers tend to be equal, so a vote means something. Not so for prose or programs."""
-    states: bool = False
-    cut: Callable[[str], int | None] = first_cut
-    """Where the first step ends. It may move a cut of `first_cut` back, but adds none."""
+Calibrate = Callable[["Context", Solution], float | str]
+"""Returns the probability that a solution is right, or why that is unknown."""
 
 
 class Context:
@@ -47,49 +32,51 @@ class Context:
         prompt: Prompt,
         answers: Answers,
         settings: Settings,
-        verifier: Verifier | None = None,
+        verifier: Verifier | None,
+        calibrate: Calibrate,
     ) -> None:
-        self.model = backend.info
-        self.verifier = verifier
-        self.prompt = prompt
         self.settings = settings
-        self.root = Node()
+        self.verifier = verifier
+        self.calibrate = calibrate
         self.pool = Pool(answers)
-        self.ledger = Ledger(
-            settings.budget, min(_FORCED_ANSWER_TOKENS, settings.budget // 2) if settings.cue else 0
-        )
-        self.confident = False
-        """Set by a strategy that stops early because more work would not change the answer."""
-        self.nodes: list[Node] = []
+        self.tree = Tree(self.pool, settings.cut)
+        self.ledger = Ledger(settings.budget)
+        self.ledger.held["answer"] = min(_FORCED_ANSWER_TOKENS * bool(settings.cue), settings.budget // 2)
+        self.ledger.held["verifier"] = min(verifier.generated_tokens if verifier else 0, settings.budget // 4)
+        self.sources: list[Source] = []
+        self.source = self._open(backend, prompt, settings.max_tokens)
+        self.root = Node()
+        self.tree.sources[self.root] = self.source
         self.scores: dict[Node, Score] = {}
         self.notes: list[str] = []
-        self.actions: dict[Node, str] = {}
-        self.pruned: set[Node] = set()
-        self.inserted_tokens = 0
-        self._backend = backend
-        self._forks: Counter[tuple[Path, int, float]] = Counter()
-        limit = backend.info.context_length - (_CUE_TOKENS + _FORCED_ANSWER_TOKENS if settings.cue else 0)
-        if prompt.length + _SHORTEST_USEFUL_REPLY > limit:
-            raise UarcsError(
-                f"The prompt has {prompt.length} tokens and {backend.info.name} has room for "
-                f"{limit - _SHORTEST_USEFUL_REPLY}; shorten it or use a model with a longer context."
-            )
-        self._max_tokens = min(settings.max_tokens, limit - prompt.length)
+        self.measures: dict[str, float] = {}
+        self.confident = False
+        """Set by a strategy that stops early because more work would not change the answer."""
 
     @property
     def remaining(self) -> int:
         """Tokens that can still be generated."""
         return self.ledger.remaining
 
+    @property
+    def passed(self) -> bool:
+        """An exact verifier has accepted a solution."""
+        return any(score.passed for score in self.scores.values())
+
+    def require_scores(self, of_steps: bool = False) -> Verifier:
+        """Call this first, so that a strategy that cannot run is refused before it spends."""
+        if self.verifier is None or (of_steps and not self.verifier.scores_steps):
+            raise UarcsError(
+                f"This strategy needs scores of {'steps' if of_steps else 'solutions'}; give it a --verifier "
+                "that has them, or a --profile fitted on this kind of question."
+            )
+        return self.verifier
+
     def fork(self, node: Node, count: int = 1, temperature: float | None = None) -> list[Node]:
         """New, independent ways to go on from `node`. Free until they are extended."""
-        if node.ending:
-            raise ValueError("A solution that has ended cannot be continued; fork its parent.")
-        temperature = float(self.settings.temperature if temperature is None else temperature)
-        first = self._forks[node.path, node.position, temperature]
-        self._forks[node.path, node.position, temperature] += count
-        forks = (Fork(node.position, number, temperature) for number in range(first, first + count))
-        return [Node(node, (*node.path, fork), position=node.position) for fork in forks]
+        return self.tree.fork(
+            node, count, float(self.settings.temperature if temperature is None else temperature)
+        )
 
     async def step(self, nodes: Iterable[Node]) -> list[Node]:
         """Extend each node by one step, along its own path."""
@@ -103,135 +90,144 @@ class Context:
         """Whole solutions, new ones on each call."""
         return await self.finish(self.fork(self.root, count, temperature))
 
+    async def sample_up_to(self, total: int) -> list[Node]:
+        """As many as bring the solutions in hand to `total`."""
+        return await self.sample(max(total - len(self.pool.solutions), 0))
+
     async def score(self, nodes: Sequence[Node]) -> list[float]:
         """The verifier's value of each step or solution, from 0 to 1. Each is paid for once."""
-        if self.verifier is None:
-            raise UarcsError("This strategy needs scores; give it a --profile, which `uarcs fit` makes.")
-        if new := [node for node in dict.fromkeys(nodes) if node not in self.scores]:
-            for node, score in zip(new, await self.verifier.score(new), strict=True):
+        verifier = self.require_scores(of_steps=any(not node.ending for node in nodes))
+        new = [node for node in dict.fromkeys(nodes) if node not in self.scores]
+        # A solution that was cut off, or that the verifier cannot read, is worth nothing and has no score.
+        if new := [node for node in new if node.ending != "truncated" and verifier.can_score(self, node)]:
+            for node, score in zip(new, await verifier.score(self, new), strict=True):
                 self.scores[node] = score
-                self.pool.rate(node, score.value)
-        return [self.scores[node].value for node in nodes]
-
-    async def adopt(self, steps: Sequence[str]) -> list[Node]:
-        """Read given steps as if the model had written them, to score them. They have no vote."""
-        spans = [await self._backend.encode(step) for step in steps]
-        whole = sum(spans, Span())
-        if not all(spans) or self.prompt.length + len(whole) >= self.model.context_length:
-            raise UarcsError(f"A given step is empty, or the steps outgrow the context of {self.model.name}.")
-        self.inserted_tokens += len(whole)
-        read = replace(await self._backend.read(self.prompt, (), whole.ids), pieces=whole.pieces, final=False)
-        node = Node(self.root, (Fork(0, 0, 0.0, whole.text),))
-        return [node := node.child(read[node.position : node.position + len(span)]) for span in spans]
-
-    def text_of(self, node: Node) -> str:
-        return self.prompt.opening + node.text
+                self.pool.rate(node, score.value, score.behaviour)
+        return [self.scores[node].value if node in self.scores else 0.0 for node in nodes]
 
     def prune(self, nodes: Iterable[Node]) -> None:
         """Take nodes out of the running. They stay in the bill and the trace."""
-        for node in nodes:
-            self.pruned.add(node)
-            self.pool.discard(node)
+        self.tree.prune(nodes)
 
     def note(self, node: Node, action: str) -> None:
         """Say in the trace what was done at a step."""
-        self.actions[node] = action
+        self.tree.actions[node] = action
 
-    def longest_attempt(self) -> Node | None:
-        """The unfinished solution that got furthest."""
-        extended = {node.parent for node in self.nodes}
-        tips = [
-            n for n in self.nodes if n.ending != "finished" and n not in extended and n not in self.pruned
-        ]
-        return min(tips, key=lambda node: (-node.position, node.path), default=None)
+    async def restart(self, messages: Sequence[Message], backend: Backend | None = None) -> Node:
+        """A new root, for solutions to another prompt or by another model. They share pool and bill."""
+        backend = backend or self.source.backend
+        source = self._open(backend, await backend.render(tuple(messages)), self.settings.max_tokens)
+        root = Node(path=self._path_apart(source))
+        self.tree.sources[root] = source
+        return root
 
-    async def force_answer(self, node: Node) -> None:
+    async def consult(
+        self, messages: Sequence[Message], max_tokens: int, backend: Backend | None = None
+    ) -> Span:
+        """A greedy reply that is billed but is no solution, such as a judge's."""
+        backend = backend or self.source.backend
+        source = self._open(backend, await backend.render(tuple(messages)), max_tokens)
+        self.ledger.held["verifier"] = 0
+        async with self.ledger.reserve(self._path_apart(source), source.cap) as grant:
+            reply = await source.call(grant, ()) if grant.tokens else Span()
+        if not reply.final and grant.tokens < source.cap:
+            raise BudgetSpent
+        return reply
+
+    async def insert(self, node: Node, text: str, temperature: float | None = None) -> Node:
+        """Put words in the model's mouth after `node`, even one that has ended. They are billed as prompt."""
+        source = self.tree.sources[node.root]
+        if node.ending == "finished" and node.parent:
+            unended = Node(node.parent, node.path, position=node.parent.position).child(node.step[:-1])
+            node = self.tree.add(unended) if unended.step else node.parent
+        inserted = await source.backend.encode(text)
+        source.inserted += len(inserted)
+        fork = Fork(
+            node.position, 0, float(self.settings.temperature if temperature is None else temperature), text
+        )
+        return self.tree.add(Node(node, (*node.path, fork), position=node.position).child(inserted))
+
+    async def adopt(self, steps: Sequence[str]) -> list[Node]:
+        """Read given steps as if the model had written them, to score them. They have no vote."""
+        source = self.source
+        spans = [await source.backend.encode(step) for step in steps]
+        whole = sum(spans, Span())
+        if not all(spans) or len(whole) >= source.window:
+            raise UarcsError(
+                f"A given step is empty, or the steps outgrow the context of {source.backend.info.name}."
+            )
+        source.called, source.inserted = True, source.inserted + len(whole)
+        read = replace(
+            await source.backend.read(source.prompt, (), whole.ids), pieces=whole.pieces, final=False
+        )
+        node = Node(self.root, (Fork(0, 0, 0.0, whole.text),))
+        return [node := node.child(read[node.position : node.position + len(span)]) for span in spans]
+
+    async def force_answer(self, node: Node) -> Node | None:
         """End an unfinished solution by asking for its answer, with the tokens held back for this."""
-        self.ledger.held_back = 0
-        text = self.text_of(node)
+        self.ledger.held.clear()
+        source, text = self.tree.sources[node.root], self.tree.text_of(node)
         cue = ("\n</think>" if text.rfind("<think>") > text.rfind("</think>") else "") + self.settings.cue
-        inserted = await self._backend.encode(cue)
+        inserted = await source.backend.encode(cue)
         path = (*node.path, Fork(node.position, 0, 0.0, cue))
-        room = self.model.context_length - self.prompt.length - node.position - len(inserted)
-        async with self.ledger.reserve(path, min(_FORCED_ANSWER_TOKENS, room)) as grant:
-            if grant.tokens <= 0:
-                return
-            self.inserted_tokens += len(inserted)
-            await self._call(grant, node.ids + inserted.ids, _closes_brace, states=False)
-        written = grant.reply.span
-        ending: NodeEnding = "forced" if _closes_brace(written.text) else "truncated"
-        forced = Node(node, path, position=node.position).child(inserted + written, ending)
-        self.nodes.append(forced)
+        room = min(_FORCED_ANSWER_TOKENS, source.window - node.position - len(inserted))
+        async with self.ledger.reserve(path, max(room, 0)) as grant:
+            if not grant.tokens:
+                return None
+            source.inserted += len(inserted)
+            written = await source.call(grant, node.ids + inserted.ids, _closes_brace)
         self.pool.discard(node)
-        self.pool.add(forced, forced.step.text)
+        stub = Node(node, path, position=node.position)
+        return self.tree.add(
+            stub.child(inserted + written, "forced" if _closes_brace(written.text) else "truncated")
+        )
+
+    def _open(self, backend: Backend, prompt: Prompt, max_tokens: int) -> Source:
+        kept_free = (_CUE_TOKENS + _FORCED_ANSWER_TOKENS) * bool(self.settings.cue)
+        self.sources.append(Source(backend, prompt, self.settings.seed, max_tokens, kept_free))
+        return self.sources[-1]
+
+    def _path_apart(self, source: Source) -> Path:
+        return (Fork(_AFTER_EVERY_POSITION, self.sources.index(source), 0.0),)
 
     async def _together(self, calls: list[Awaitable[Node]]) -> list[Node]:
-        """Every call runs to its end before an error is raised, so that nothing paid for is lost."""
-        outcomes = await asyncio.gather(*calls, return_exceptions=True)
+        tips = await settle(calls)
         await self.pool.group_answers()
-        if errors := [outcome for outcome in outcomes if isinstance(outcome, BaseException)]:
-            raise min(errors, key=lambda error: isinstance(error, BudgetSpent))
-        return [outcome for outcome in outcomes if isinstance(outcome, Node)]
+        return tips
 
     async def _extend(self, node: Node, one_step: bool) -> Node:
-        tip = await self._generate(node, one_step)
+        if node.ending:
+            return node
+        tip = await self._generate(self.fork(node)[0] if node.parent is None else node, one_step)
         # Scored at once, so that the best answer so far is known at any moment.
-        if self.verifier and tip.ending == "finished":
+        if tip.ending == "finished" and self.verifier and not self.verifier.generated_tokens:
             await self.score([tip])
         return tip
 
     async def _generate(self, node: Node, one_step: bool) -> Node:
-        if node.ending:
-            return node
-        if not node.path:
-            (node,) = self.fork(node)
-        ahead = node.ahead.text
+        source, ahead = self.tree.sources[node.root], node.ahead.text
         stop = (lambda new: first_cut(ahead + new) is not None) if one_step else None
-        room = self._max_tokens - node.position - len(node.ahead)
+        room = source.cap - node.position - len(node.ahead)
         if node.ahead.final or room <= 0 or (stop and stop("")):
-            return self._grow(node, node.ahead, one_step)
+            return self.tree.grow(node, node.ahead, one_step)
         async with self.ledger.reserve(node.path, room) as grant:
             if grant.tokens < room and self._is_hopeless(node, grant.tokens):
                 raise BudgetSpent
             try:
-                await self._call(grant, node.ids + node.ahead.ids, stop, self.settings.states)
+                states = self.settings.states and source.backend is self.source.backend
+                written = await source.call(grant, node.ids + node.ahead.ids, stop, states)
             except asyncio.CancelledError:
-                self._grow(node, node.ahead + grant.reply.span, one_step=False)
+                self.tree.grow(node, node.ahead + grant.reply.span, one_step=False)
                 raise
-            tip = self._grow(node, node.ahead + grant.reply.span, one_step)
-        if not tip.ending and not (stop and stop(grant.reply.span.text)):
+            tip = self.tree.grow(node, node.ahead + written, one_step)
+        if not tip.ending and not (stop and stop(written.text)):
             raise BudgetSpent
         return tip
-
-    async def _call(
-        self, grant: Grant, prefix: tuple[int, ...], stop: Callable[[str], bool] | None, states: bool
-    ) -> None:
-        grant.reply = Reply()
-        request = Request(self.prompt, prefix, self.settings.seed, grant.path, grant.tokens, stop, states)
-        await self._backend.generate(request, grant.reply)
 
     def _is_hopeless(self, node: Node, tokens: int) -> bool:
         """Starting a solution is a waste with fewer tokens than any that gave an answer needed."""
         lengths = [solution.node.position for solution in self.pool.solutions if solution.answer is not None]
         return tokens < (1 if node.position else min(lengths, default=1))
-
-    def _grow(self, node: Node, span: Span, one_step: bool) -> Node:
-        if not span:
-            return node
-        full = node.position + len(span) >= self._max_tokens
-        ending: NodeEnding | None = "finished" if span.final else "truncated" if full else None
-        taken = 0
-        for step in split_into_steps(span, self.settings.cut):
-            taken += len(step)
-            node = node.child(
-                step, ending if taken == len(span) else None, span[taken:] if one_step else None
-            )
-            self.nodes.append(node)
-            if one_step:
-                break
-        if node.ending:
-            self.pool.add(node, self.text_of(node))
-        return node
 
 
 def _closes_brace(text: str) -> bool:

@@ -21,6 +21,10 @@ class Grant:
     """Set in place of a reply, where one grant covers many calls."""
     decided: asyncio.Event = field(default_factory=asyncio.Event)
 
+    @property
+    def spent(self) -> int:
+        return self.used or (len(self.reply.span) if self.reply.exact else self.tokens)
+
 
 class Ledger:
     """Calls reserve before they start and settle when they end, however they end.
@@ -30,12 +34,11 @@ class Ledger:
     and a tight budget finishes one solution before it starts the next.
     """
 
-    def __init__(self, budget: int, held_back: int = 0) -> None:
+    def __init__(self, budget: int) -> None:
         self.budget = budget
-        self.held_back = held_back
-        """Not granted until set to 0: the tokens with which to force an answer."""
+        self.held: dict[str, int] = {}
+        """Kept back, by purpose, until let go: the tokens with which to force an answer or to judge."""
         self.generated = 0
-        self.prefilled = 0
         self.estimated = False
         self.open: set[Grant] = set()
         self._reserved = 0
@@ -44,7 +47,7 @@ class Ledger:
 
     @property
     def remaining(self) -> int:
-        return self.budget - self.held_back - self.generated - self._reserved
+        return self.budget - sum(self.held.values()) - self.generated - self._reserved
 
     @asynccontextmanager
     async def reserve(self, path: Path, wanted: int) -> AsyncIterator[Grant]:
@@ -79,7 +82,6 @@ class Ledger:
         grant.decided.set()
         self.open.discard(grant)
         self._reserved -= grant.tokens
-        self.generated += grant.used or (len(grant.reply.span) if grant.reply.exact else grant.tokens)
-        self.prefilled += grant.reply.prefilled
+        self.generated += grant.spent
         self.estimated |= not grant.reply.exact
         self._serve()

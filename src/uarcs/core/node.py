@@ -53,6 +53,13 @@ class Node:
         return chain[::-1]
 
     @property
+    def root(self) -> "Node":
+        node = self
+        while node.parent is not None:
+            node = node.parent
+        return node
+
+    @property
     def text(self) -> str:
         return "".join(node.step.text for node in self.steps)
 

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from itertools import count
 from typing import Protocol
 
 from uarcs.core.node import Node
@@ -22,6 +23,9 @@ class Solution:
     answer: str | None
     """None for a solution that was cut off or gives no answer. It has no vote."""
     score: float | None = None
+    behaviour: str | None = None
+    number: int = 0
+    """How many solutions had ended before it."""
 
 
 Weigh = Callable[[list[Solution]], float]
@@ -30,6 +34,18 @@ Weigh = Callable[[list[Solution]], float]
 def by_score(power: float) -> Weigh:
     """Each vote counts for its score to a power. At 0 this is a plain count."""
     return lambda group: float(sum((solution.score or 0.0) ** power for solution in group))
+
+
+def by_best_score(group: list[Solution]) -> float:
+    return best_of(group).score or 0.0
+
+
+def by_lateness(group: list[Solution]) -> float:
+    return max(solution.number for solution in group)
+
+
+def best_of(group: list[Solution]) -> Solution:
+    return max(group, key=lambda solution: solution.score or 0.0)
 
 
 def ranked(groups: Iterable[list[Solution]], weigh: Weigh = len) -> list[list[Solution]]:
@@ -47,6 +63,7 @@ class Pool:
         self._solutions: dict[Node, Solution] = {}
         self._group_of: dict[str, str] = {}
         self._groups: list[str] = []
+        self._numbers = count()
         self._grouping = asyncio.Lock()
 
     @property
@@ -55,11 +72,14 @@ class Pool:
 
     def add(self, node: Node, text: str) -> None:
         answer = None if node.ending == "truncated" else self._answers.extract(text)
-        self._solutions[node] = Solution(node, answer)
+        self._solutions[node] = Solution(node, answer, number=next(self._numbers))
 
-    def rate(self, node: Node, score: float) -> None:
+    def rate(self, node: Node, score: float, behaviour: str | None) -> None:
         if node in self._solutions:
-            self._solutions[node] = replace(self._solutions[node], score=score)
+            self._solutions[node] = replace(self._solutions[node], score=score, behaviour=behaviour)
+
+    def answer_of(self, node: Node) -> str | None:
+        return self._solutions[node].answer
 
     def discard(self, node: Node) -> None:
         self._solutions.pop(node, None)
@@ -82,11 +102,15 @@ class Pool:
                     for known in (*self._groups, *groups)
                     if self._answers.compare_quickly(known, answer)
                 )
-                groups.setdefault(self._group_of.get(answer) or next(alike, answer), []).append(solution)
+                groups.setdefault(
+                    solution.behaviour or self._group_of.get(answer) or next(alike, answer), []
+                ).append(solution)
         return ranked(groups.values())
 
     def ranking(self) -> list[list[Solution]]:
-        return ranked(self.tally(), self.weigh)
+        """Where nothing has been scored, as after a deadline, the count of votes decides."""
+        scored = any(solution.score is not None for solution in self._solutions.values())
+        return ranked(self.tally(), self.weigh if scored or self.weigh is by_lateness else len)
 
     async def _find_group(self, answer: str) -> str:
         undecided = []

@@ -2,28 +2,35 @@
 
 from uarcs.core.context import Context
 from uarcs.core.node import Node
-from uarcs.core.pool import Solution
+from uarcs.core.pool import Solution, best_of
 from uarcs.core.result import Candidate, Progress, Usage
 from uarcs.core.trace import TraceStep
 
 
 def best_solution(context: Context, pick: Node | None) -> Solution:
-    """The strategy's pick, else the vote's, else whatever got furthest."""
-    pool = context.pool
-    picked = [
-        solution for solution in pool.solutions if solution.node is pick and solution.answer is not None
-    ]
-    leaders = [max(group, key=lambda solution: solution.score or 0) for group in pool.ranking()[:1]]
-    ended = [solution for solution in pool.solutions if solution.node.ending == "finished"]
-    return next(iter([*picked, *leaders, *ended]), None) or Solution(
-        context.longest_attempt() or context.root, None
-    )
+    """One that passed an exact check, else the strategy's pick, else the vote's, else the longest."""
+    solutions = context.pool.solutions
+    answered = [each for group in context.pool.ranking() for each in (best_of(group), *group)]
+    passed = [each for each in answered if each.node in context.scores and context.scores[each.node].passed]
+    picked = [each for each in answered if each.node is pick]
+    ended = [each for each in solutions if each.node.ending == "finished"]
+    furthest = Solution(context.tree.longest_attempt() or context.root, None)
+    return next(iter([*passed, *picked, *answered, *ended, furthest]))
 
 
 def candidates(context: Context) -> list[Candidate]:
+    tree, solutions = context.tree, context.pool.solutions
+    index: dict[Node | None, int] = {each.node: number for number, each in enumerate(solutions)}
     return [
-        Candidate(context.text_of(each.node), each.answer, each.score, each.node.ending, each.node.position)
-        for each in context.pool.solutions
+        Candidate(
+            tree.text_of(each.node),
+            each.answer,
+            each.score,
+            each.node.ending,
+            each.node.position,
+            index.get(tree.revises.get(each.node.root)),
+        )
+        for each in solutions
     ]
 
 
@@ -32,12 +39,15 @@ def votes(context: Context) -> dict[str, int]:
 
 
 def usage(context: Context, seconds: float) -> Usage:
-    ledger, scores = context.ledger, context.scores.values()
-    # The prompt counts once, even where an earlier question left it cached; recomputing counts again.
-    read = max(context.prompt.length + context.inserted_tokens, ledger.prefilled)
-    flops = 2 * context.model.parameters * (read + ledger.generated) + sum(score.flops for score in scores)
+    scores = context.scores.values()
     return Usage(
-        read, ledger.generated, sum(score.tokens for score in scores), flops, None, seconds, ledger.estimated
+        prompt_tokens=sum(source.tokens_read for source in context.sources),
+        generated_tokens=context.ledger.generated,
+        verifier_tokens=sum(score.tokens for score in scores),
+        flops=sum(source.flops for source in context.sources) + sum(score.flops for score in scores),
+        cost=None,
+        seconds=seconds,
+        estimated=context.ledger.estimated,
     )
 
 
@@ -51,19 +61,19 @@ def progress(context: Context, seconds: float) -> Progress:
 
 
 def trace_steps(context: Context, best: Node) -> list[TraceStep]:
-    nodes = sorted(context.nodes, key=lambda node: (node.path, node.position))
+    nodes = sorted(context.tree.nodes, key=lambda node: (node.path, node.position))
     index: dict[Node | None, int] = {node: number for number, node in enumerate(nodes)}
     chosen = set(best.steps)
     answers = {solution.node: solution.answer for solution in context.pool.solutions}
     return [
         TraceStep(
-            parent=index.get(node.parent),
+            parent=index.get(context.tree.revises.get(node.parent or node, node.parent)),
             text=node.step.text,
             tokens=len(node.step),
             uncertainty=round(node.entropy, 4),
             score=round(context.scores[node].value, 4) if node in context.scores else None,
-            action=context.actions.get(node),
-            pruned=node in context.pruned,
+            action=context.tree.actions.get(node),
+            pruned=node in context.tree.pruned,
             chosen=node in chosen,
             ending=node.ending,
             answer=answers.get(node),

@@ -6,7 +6,7 @@ from typing import Any, Literal
 from uarcs.core.node import NodeEnding
 from uarcs.core.trace import Trace
 
-Ending = Literal["confident", "finished", "truncated", "budget", "deadline", "interrupted"]
+Ending = Literal["confident", "passed", "finished", "truncated", "budget", "deadline", "interrupted"]
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,8 @@ class Candidate:
     score: float | None
     ending: NodeEnding | None
     tokens: int
+    revises: int | None
+    """The index of the candidate of which this is a revision."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,8 @@ class Result:
     forced: bool
     """The answer was demanded of a solution that had been cut off."""
     notes: list[str]
+    measures: dict[str, float]
+    """What a strategy measured of its own search, such as the diversity of its beams."""
     trace: Trace = field(repr=False)
 
     def to_dict(self) -> dict[str, Any]:

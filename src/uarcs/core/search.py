@@ -8,17 +8,15 @@ from dataclasses import dataclass
 from typing import Any
 
 from uarcs.core import report
-from uarcs.core.context import BudgetSpent, Context
+from uarcs.core.context import Context
+from uarcs.core.errors import BudgetSpent
 from uarcs.core.node import Node
-from uarcs.core.pool import Solution
 from uarcs.core.result import Ending, Progress, Result
 from uarcs.core.tasks import cancel_all
 from uarcs.core.trace import Trace
 
 Strategy = Callable[[Context], Awaitable[Node | None]]
 """Returns its pick, or None to let the pool's vote decide."""
-Calibrate = Callable[[Context, Solution], float | str]
-"""Returns the probability that the chosen solution is right, or why that is unknown."""
 
 _TICK_SECONDS = 0.1
 _STEPS_TO_FORCE = 10
@@ -29,8 +27,6 @@ class Search:
     context: Context
     strategy: Strategy
     strategy_name: str
-    question: str
-    calibrate: Calibrate | str
     _pick: Node | None = None
     _started: float = 0.0
 
@@ -61,21 +57,31 @@ class Search:
         return self._result(ending)
 
     async def _work(self) -> Ending:
+        context, pool = self.context, self.context.pool
         ending: Ending = "finished"
         try:
-            self._pick = await self.strategy(self.context)
+            self._pick = await self.strategy(context)
         except* BudgetSpent:
             ending = "budget"
-        if ending == "finished" and {s.node.ending for s in self.context.pool.solutions} == {"truncated"}:
+        if context.verifier:
+            try:
+                await context.score([each.node for each in pool.solutions if each.node.ending == "finished"])
+            except BudgetSpent:
+                ending = "budget"
+                context.notes.append(
+                    "the budget ran out before the judge was done, so its scores are missing"
+                )
+        await pool.group_answers()
+        if ending == "finished" and {each.node.ending for each in pool.solutions} == {"truncated"}:
             ending = "truncated"
         await self._force_answer()
-        return "confident" if self.context.confident else ending
+        return "passed" if context.passed else "confident" if context.confident else ending
 
     def _lacks_answer(self) -> bool:
         return bool(self.context.settings.cue) and not self.context.pool.tally()
 
     async def _force_answer(self) -> None:
-        if self._lacks_answer() and (attempt := self.context.longest_attempt()):
+        if self._lacks_answer() and (attempt := self.context.tree.longest_attempt()):
             await self.context.force_answer(attempt)
 
     async def _near(self, deadline: float) -> None:
@@ -83,7 +89,7 @@ class Search:
         while (left := deadline - (seconds := self._seconds())) > 0:
             if seconds > left and self._lacks_answer():
                 lengths = [len(grant.reply.span) for grant in self.context.ledger.open]
-                written = max([0, *lengths, *(node.position for node in self.context.nodes)])
+                written = max([0, *lengths, *(node.position for node in self.context.tree.nodes)])
                 if written and left < _STEPS_TO_FORCE * seconds / written:
                     return
             await asyncio.sleep(min(left, _TICK_SECONDS))
@@ -102,12 +108,12 @@ class Search:
         notes = list(context.notes)
         if cut_off := sum(candidate.ending == "truncated" for candidate in candidates):
             notes.append(f"{cut_off} of {len(candidates)} solutions were cut off and had no vote")
-        confidence = self.calibrate if isinstance(self.calibrate, str) else self.calibrate(context, best)
+        confidence = context.calibrate(context, best)
         if isinstance(confidence, str):
             notes.append(f"no confidence is given: {confidence}")
         return Result(
             answer=best.answer,
-            text=context.text_of(best.node),
+            text=context.tree.text_of(best.node),
             confidence=None if isinstance(confidence, str) else confidence,
             ending=ending,
             usage=report.usage(context, self._seconds()),
@@ -115,9 +121,10 @@ class Search:
             votes=report.votes(context),
             forced=best.node.ending == "forced",
             notes=notes,
+            measures=context.measures,
             trace=Trace(
-                question=self.question,
-                model=context.model.name,
+                question=context.settings.question,
+                model=context.source.backend.info.name,
                 strategy=self.strategy_name,
                 answer=best.answer,
                 ending=ending,

@@ -1,8 +1,12 @@
 """Concurrent work that leaves nothing running behind it."""
 
 import asyncio
-from collections.abc import Collection, Coroutine, Iterable
-from typing import Any
+from collections.abc import Awaitable, Collection, Coroutine, Iterable
+from typing import Any, TypeVar, cast
+
+from uarcs.core.errors import BudgetSpent
+
+_Value = TypeVar("_Value")
 
 
 async def cancel_all(tasks: Collection[asyncio.Task[Any]]) -> None:
@@ -18,3 +22,11 @@ async def run_all(work: Iterable[Coroutine[Any, Any, None]]) -> None:
         await asyncio.gather(*tasks)
     finally:
         await cancel_all(tasks)
+
+
+async def settle(calls: Iterable[Awaitable[_Value]]) -> list[_Value]:
+    """Every call runs to its end before an error is raised, so that nothing paid for is lost."""
+    outcomes = await asyncio.gather(*calls, return_exceptions=True)
+    if errors := [outcome for outcome in outcomes if isinstance(outcome, BaseException)]:
+        raise min(errors, key=lambda error: isinstance(error, BudgetSpent))
+    return cast(list[_Value], outcomes)

@@ -1,10 +1,14 @@
 """What the context asks of whatever scores steps and solutions."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import TYPE_CHECKING
 
 from uarcs.core.node import Node
+
+if TYPE_CHECKING:
+    from uarcs.core.context import Context
 
 
 @dataclass(frozen=True)
@@ -15,9 +19,29 @@ class Score:
     """Among the members of an ensemble."""
     tokens: int = 0
     flops: int = 0
+    passed: bool = False
+    """An exact check has accepted the solution, so there is no need to look further."""
+    feedback: str = ""
+    """What was wrong, in words that the model can act on."""
+    behaviour: str | None = None
+    """Solutions with the same behaviour vote together, whatever their text."""
 
 
-class Verifier(Protocol):
-    """Made for one question."""
+class Verifier(ABC):
+    scores_steps = False
+    exact = False
+    """It can say `passed`."""
+    generated_tokens = 0
+    """The most that it generates in one call. A verifier that generates scores only when asked."""
 
-    async def score(self, nodes: Sequence[Node]) -> list[Score]: ...
+    def load(self) -> None:  # noqa: B027
+        """Do any slow set-up, before the deadline's clock starts. May be called again."""
+
+    def check(self, context: "Context") -> None:  # noqa: B027
+        """Refuse a question that cannot be verified, before anything is spent."""
+
+    def can_score(self, context: "Context", node: Node) -> bool:
+        return True
+
+    @abstractmethod
+    async def score(self, context: "Context", nodes: Sequence[Node]) -> list[Score]: ...

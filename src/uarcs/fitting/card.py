@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 
 from uarcs.core.node import Node
+from uarcs.core.pool import by_score
 from uarcs.evaluation.scoring import auroc, auroc_within, calibration
 from uarcs.evaluation.statistics import bootstrap_interval
 from uarcs.fitting.controller import Scores, action_gains, readings
 from uarcs.fitting.heads import FOLDS, fit_logistic
 from uarcs.fitting.rollouts import Rollouts
-from uarcs.fitting.votes import Rule, verdicts
+from uarcs.fitting.votes import Rule, scored_samples, verdicts
 from uarcs.profiles.confidence import probability
 from uarcs.profiles.policy import FittedPolicy
 
@@ -73,10 +74,9 @@ def actions(questions: list[Rollouts], scores: Scores, policy: FittedPolicy) -> 
 
 def votes(questions: list[Rollouts], scores: Scores, power: float) -> Card:
     def accuracy(rule: Rule) -> Any:
-        right = {each.question: each.right for each in verdicts(questions, scores, rule, all_samples=True)}
-        return np.array([right.get(number, False) for number in range(len(questions))], float)
+        return np.array([rule.is_right(found, scored_samples(found, scores)) for found in questions], float)
 
-    plain, weighted = accuracy(Rule(0)), accuracy(Rule(power))
+    plain, weighted = accuracy(Rule(len)), accuracy(Rule(by_score(power)))
     return {
         "one_sample": estimate(
             [fmean(found.right[each.node] for each in found.samples) for found in questions]

@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -48,6 +48,7 @@ class Collection:
     encoder: EncoderName | None
     samples: int
     grader: Grader | None
+    compare: Sequence[str]
     budget: int
     watch: Callable[[FitProgress], None]
     tokens: int = 0
@@ -76,7 +77,7 @@ class Collection:
                 asked.answers.kind,
             )
         most = sum(token_cap(self.samples, cap) for cap in self.caps.values())
-        self.expected_tokens = min(self.budget, round(_TYPICAL_SHARE_OF_CAP * most))
+        self.expected_tokens = min(self.budget, round(_TYPICAL_SHARE_OF_CAP * most * (1 + len(self.compare))))
         if estimate_time:
             self.watch(
                 FitProgress("Sampling", 0, self.expected_tokens, self.expected_tokens / self._speed(problems))
@@ -116,7 +117,7 @@ class Collection:
         jobs = [
             (cap := token_cap(self.samples, self.caps[each]), partial(job, each, cap)) for each in problems
         ]
-        await spend(int(self.budget * (1 - _TRIAL_SHARE)), jobs, _QUESTIONS_AT_ONCE)
+        await spend(int(self.budget * (1 - _TRIAL_SHARE) / (1 + len(self.compare))), jobs, _QUESTIONS_AT_ONCE)
         return [found[problem] for problem in problems if problem in found]
 
     def report(self, stage: str, tokens: int = 0) -> None:

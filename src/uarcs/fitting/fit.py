@@ -19,6 +19,7 @@ from uarcs.fitting.rollouts import Grader
 from uarcs.fitting.training import LEAST_QUESTIONS, check_enough, train
 from uarcs.fitting.trials import run_trials
 from uarcs.profiles.profile import EncoderName, Profile
+from uarcs.strategies import parse_strategy
 
 
 def fit(
@@ -31,6 +32,7 @@ def fit(
     encoder: EncoderName | None = None,
     heads: int = 4,
     grader: Grader | None = None,
+    compare: Sequence[str] = (),
     step_labels: str | Path | None = None,
     question_column: str | None = None,
     answer_column: str | None = None,
@@ -61,6 +63,8 @@ def fit(
         raise UarcsError(
             "Use a budget above 0, 2 to 64 samples, 3 to 5 heads, and the encoder states or text."
         )
+    if any(parse_strategy(spec).name in ("compute-optimal", "cascade") for spec in compare):
+        raise UarcsError("compute-optimal and cascade cannot be in the table; compare other strategies.")
     labelled = read_step_labels(step_labels) if step_labels else []
     given = read_problems(data, question_column, answer_column) if isinstance(data, str | Path) else data
     problems = _problems(given, labelled, kind)
@@ -70,7 +74,7 @@ def fit(
     resuming = recording is not None and any(Path(recording).glob("part-*"))
     with Solver(model, recording=recording) as recorder:
         run = Collection(
-            recorder.load(), options, encoder, samples, grader, budget, watch or (lambda _: None)
+            recorder.load(), options, encoder, samples, grader, compare, budget, watch or (lambda _: None)
         )
         run.plan(problems, estimate_time=bool(watch and recording and not resuming))
         questions = run_cancellable(run.collect(problems, labelled))

@@ -92,7 +92,9 @@ def _mark(found: Rollouts, context: Context, grader: Grader | None) -> dict[Node
     right = dict.fromkeys((solution.node for solution in context.pool.solutions), False)
     for group in context.pool.tally():
         if grader:
-            right |= {each.node: bool(grader(found.problem, context.text_of(each.node))) for each in group}
+            right |= {
+                each.node: bool(grader(found.problem, context.tree.text_of(each.node))) for each in group
+            }
         elif is_correct(found.problem, group[0].answer) if found.keyed else _holds_majority(group, found):
             right |= {each.node: True for each in group}
     return right

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from uarcs.core.errors import UarcsError
 from uarcs.core.node import Node
+from uarcs.core.pool import by_score
 from uarcs.core.verifier import Score
 from uarcs.fitting import card
 from uarcs.fitting.boundaries import train_boundaries
@@ -15,6 +16,7 @@ from uarcs.fitting.controller import fit_policy
 from uarcs.fitting.heads import FOLDS, Heads, train_heads
 from uarcs.fitting.labels import solution_labels, step_labels
 from uarcs.fitting.rollouts import Rollouts
+from uarcs.fitting.table import RULES, fit_table
 from uarcs.fitting.topics import fit_topics
 from uarcs.fitting.votes import Rule, best_power, fit_confidence, verdicts
 from uarcs.profiles.policy import Reading
@@ -91,16 +93,16 @@ def train(
 
     # Agreeing with the majority says nothing of how often the majority is right.
     keyed = [found for found in questions if found.keyed]
-    power, confidence = 1.0, {}
+    power, confidence, table, difficulty = 1.0, {}, None, np.zeros(0, np.float32)
     if len(keyed) >= LEAST_QUESTIONS:
         power = best_power(keyed, scores)
-        rules = {
-            "vote": Rule(0),
-            "adaptive-vote": Rule(0, True),
-            "auto": Rule(power, True),
-            "uarcs": Rule(power),
-            "greedy": Rule(0),
+        weighted = Rule(by_score(power))
+        rules = RULES | {"greedy": Rule(len), "uarcs": weighted, "cascade": weighted}
+        rules |= {
+            "adaptive-vote": Rule(len, stops_early=True),
+            "auto": Rule(weighted.weigh, stops_early=True),
         }
+        table, difficulty = fit_table(keyed, scores)
         confidence = {
             name: fit_confidence(list(verdicts(keyed, scores, rule))) for name, rule in rules.items()
         }
@@ -121,6 +123,7 @@ def train(
         centre,
         topics,
         train_boundaries([[step.step.text for step in steps] for steps in sampled]),
+        difficulty,
         np.random.default_rng(0).permutation(held_out)[:_MOST_HELD_OUT_STEPS],
     )
     manifest = Manifest(
@@ -131,6 +134,7 @@ def train(
         vote_power=power,
         confidence=confidence,
         least_familiarity=least_familiarity,
+        table=table,
         card=summary,
     )
     return Trained(Profile(manifest, weights), step_heads, solution_heads)

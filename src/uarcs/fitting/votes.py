@@ -5,16 +5,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from statistics import fmean
 
-import numpy as np
-
-from uarcs.core.pool import Solution, by_score, ranked
+from uarcs.core.pool import Solution, Weigh, best_of, by_score, ranked
 from uarcs.fitting.controller import Scores
 from uarcs.fitting.heads import fit_logistic
 from uarcs.fitting.rollouts import Rollouts
 from uarcs.profiles.confidence import evidence
 from uarcs.strategies import adaptive_vote
 
-_ORDERS = 12
+ORDERS = 12
 _POWERS = (0.0, 0.5, 1.0, 2.0, 4.0)
 
 
@@ -22,8 +20,12 @@ _POWERS = (0.0, 0.5, 1.0, 2.0, 4.0)
 class Rule:
     """How an answer is chosen."""
 
-    power: float
+    weigh: Weigh
     stops_early: bool = False
+
+    def is_right(self, found: Rollouts, drawn: list[Solution]) -> bool:
+        groups = ranked(found.groups_among(drawn), self.weigh)
+        return bool(groups) and found.right[best_of(groups[0]).node]
 
 
 @dataclass(frozen=True)
@@ -34,37 +36,41 @@ class Verdict:
     right: bool
 
 
+def scored_samples(found: Rollouts, scores: Scores) -> list[Solution]:
+    return [
+        replace(each, score=scores[each.node].value) if each.node.ending == "finished" else each
+        for each in found.samples
+    ]
+
+
 def verdicts(
     questions: list[Rollouts], scores: Scores, rule: Rule, all_samples: bool = False
 ) -> Iterator[Verdict]:
     """Unless `all_samples`, a search may be cut short at any depth, as by a budget or a deadline."""
     for number, found in enumerate(questions):
-        samples = [replace(sample, score=scores[sample.node].value) for sample in found.samples]
-        rng = random.Random(number)
-        for order in range(_ORDERS):
+        samples, rng = scored_samples(found, scores), random.Random(number)
+        for order in range(ORDERS):
             whole = all_samples or (rule.stops_early and order % 2)
             drawn = rng.sample(samples, len(samples) if whole else rng.randint(1, len(samples)))
             drawn = _until_settled(found, drawn) if rule.stops_early else drawn
-            if groups := found.groups_among(drawn):
-                chosen = ranked(groups, by_score(rule.power))[0]
-                best = max(chosen, key=lambda solution: solution.score or 0)
+            if groups := ranked(found.groups_among(drawn), rule.weigh):
+                terms = evidence(groups[0], groups, len(drawn))
                 yield Verdict(
-                    number,
-                    evidence(chosen, groups, len(drawn)),
-                    len(chosen) / len(drawn),
-                    found.right[best.node],
+                    number, terms, len(groups[0]) / len(drawn), found.right[best_of(groups[0]).node]
                 )
 
 
 def best_power(questions: list[Rollouts], scores: Scores) -> float:
     return max(
-        _POWERS, key=lambda power: fmean(each.right for each in verdicts(questions, scores, Rule(power)))
+        _POWERS,
+        key=lambda power: fmean(each.right for each in verdicts(questions, scores, Rule(by_score(power)))),
     )
 
 
 def fit_confidence(seen: list[Verdict]) -> list[float]:
-    weights = fit_logistic([each.evidence for each in seen], [each.right for each in seen], 1 / _ORDERS)
-    return list(np.asarray(weights, float))
+    return list(
+        map(float, fit_logistic([each.evidence for each in seen], [each.right for each in seen], 1 / ORDERS))
+    )
 
 
 def _until_settled(found: Rollouts, drawn: list[Solution]) -> list[Solution]:

@@ -12,6 +12,7 @@ from pydantic import BaseModel, ValidationError
 
 from uarcs.core.backend import ModelInfo
 from uarcs.core.errors import UarcsError
+from uarcs.profiles.difficulty import Table
 from uarcs.profiles.policy import FittedPolicy
 
 Floats = NDArray[np.float32]
@@ -54,6 +55,7 @@ class Manifest(BaseModel, frozen=True):
     confidence: dict[str, list[float]]
     """By strategy: the weights of `confidence.evidence`, then the intercept."""
     least_familiarity: float
+    table: Table | None
     card: dict[str, Any] = {}
     weights_sha256: str = ""
 
@@ -66,6 +68,7 @@ class Weights:
     topic_centre: Floats
     topics: Floats
     boundaries: Floats
+    difficulty: Floats
     held_out_steps: Floats
     """Rows of `policy.Reading`, from which the spend at a price is predicted."""
 
@@ -93,7 +96,7 @@ class Profile:
         stored = safetensors.numpy.save(arrays)
         manifest = self.manifest.model_copy(update={"weights_sha256": hashlib.sha256(stored).hexdigest()})
         Path(folder, _WEIGHTS).write_bytes(stored)
-        Path(folder, MANIFEST).write_text(manifest.model_dump_json(indent=1), "utf-8")
+        Path(folder, MANIFEST).write_text(manifest.model_dump_json(), "utf-8")
 
     @staticmethod
     def load(folder: str | Path) -> "Profile":

@@ -12,8 +12,7 @@ MOST_SAMPLES, THRESHOLD = 16, 0.95
 async def adaptive_vote(
     context: Context, *, n: Count = MOST_SAMPLES, threshold: Probability = THRESHOLD
 ) -> None:
-    left = n
-    while left:
+    while (left := n - len(context.pool.solutions)) > 0:
         leader, runner_up, *_ = [*map(len, context.pool.tally()), 0, 0]
         # No fewer samples could end the vote, so drawing these together wastes none.
         needed = next(
@@ -23,7 +22,6 @@ async def adaptive_vote(
             context.confident = chance_leader_is_ahead(leader, runner_up) >= threshold
             return
         await context.sample(needed)
-        left -= needed
 
 
 def settled(leader: int, runner_up: int, left: int, threshold: float) -> bool:

@@ -15,9 +15,19 @@ from uarcs.core.search import Strategy
 from uarcs.profiles.profile import Profile
 from uarcs.strategies.adaptive_vote import adaptive_vote
 from uarcs.strategies.auto import auto
+from uarcs.strategies.beam import beam
+from uarcs.strategies.best_of_n import best_of_n
+from uarcs.strategies.cascade import cascade
+from uarcs.strategies.compute_optimal import compute_optimal
+from uarcs.strategies.dvts import dvts
 from uarcs.strategies.greedy import greedy
+from uarcs.strategies.lookahead import lookahead
+from uarcs.strategies.particles import particles
+from uarcs.strategies.revise import revise
+from uarcs.strategies.think import think
 from uarcs.strategies.uarcs import uarcs
 from uarcs.strategies.vote import vote
+from uarcs.strategies.weighted_vote import weighted_vote
 
 STRATEGIES: dict[str, Callable[..., Awaitable[Node | None]]] = {
     "auto": auto,
@@ -25,6 +35,16 @@ STRATEGIES: dict[str, Callable[..., Awaitable[Node | None]]] = {
     "greedy": greedy,
     "vote": vote,
     "adaptive-vote": adaptive_vote,
+    "best-of-n": best_of_n,
+    "weighted-vote": weighted_vote,
+    "beam": beam,
+    "lookahead": lookahead,
+    "dvts": dvts,
+    "particles": particles,
+    "revise": revise,
+    "think": think,
+    "compute-optimal": compute_optimal,
+    "cascade": cascade,
 }
 
 

@@ -1,6 +1,7 @@
 """UARCS: after each step, continue, verify or branch, whichever is worth its price."""
 
 from itertools import chain, islice
+from math import inf
 
 from uarcs.core.context import Context
 from uarcs.core.node import Node
@@ -34,13 +35,14 @@ async def uarcs(
         context.pool.weigh = by_score(profile.manifest.vote_power)
         if mean_budget := context.settings.mean_budget:
             n, price = Forecast(policy, profile.weights.held_out_steps, k, signal).plan(mean_budget, n)
+    scored = context.verifier and context.verifier.scores_steps
     tips = context.fork(context.root, n or 1)
     while tips := [tip for tip in tips if not tip.ending]:
         steps = await context.step(tips)
-        if profile:
+        if scored:
             await context.score(steps)
         # Only what is left after finishing every solution may go on rewrites.
-        spare = context.remaining - sum(context.settings.max_tokens - step.position for step in steps)
+        spare = context.remaining - sum(context.source.cap - step.position for step in steps)
         forks = []
         for tip, step in zip(tips, steps, strict=True):
             reading = Reading.of(step, context.scores)
@@ -49,7 +51,7 @@ async def uarcs(
             context.note(step, ACTIONS[action])
             forks.append(context.fork(tip, int(offers[action].rewrites)))
         rewrites = await context.step(chain(*forks))
-        if profile:
+        if scored:
             await context.score(rewrites)
         unclaimed = iter(rewrites)
         tips = [
@@ -59,10 +61,12 @@ async def uarcs(
 
 
 def _keep_best(context: Context, rivals: list[Node]) -> Node:
-    def merit(rival: Node) -> tuple[bool, float]:
-        return rival.ending != "truncated", context.scores[
-            rival
-        ].value if rival in context.scores else -rival.entropy
+    scored = all(rival in context.scores for rival in rivals if rival.ending != "truncated")
+
+    def merit(rival: Node) -> float:
+        return (
+            -inf if rival.ending == "truncated" else context.scores[rival].value if scored else -rival.entropy
+        )
 
     best = max(rivals, key=merit)
     context.prune(rival for rival in rivals if rival is not best)

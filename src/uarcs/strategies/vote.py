@@ -5,4 +5,4 @@ from uarcs.strategies.options import Count
 
 
 async def vote(context: Context, *, n: Count = 8) -> None:
-    await context.sample(n)
+    await context.sample_up_to(n)

@@ -4,21 +4,31 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from uarcs.core.context import Context
 from uarcs.core.node import Node
-from uarcs.core.verifier import Score
+from uarcs.core.verifier import Score, Verifier
 from uarcs.profiles import confidence
 from uarcs.profiles.profile import Floats, Profile
 from uarcs.verifiers.features import features, make_encoder, topic_of
 
 
-class Ensemble:
+class Ensemble(Verifier):
+    """Made for one question."""
+
+    scores_steps = True
+
     def __init__(self, profile: Profile, question: str) -> None:
         self._profile = profile
         self._encoder = make_encoder(profile.manifest.encoder, question)
         self._billed = (0, 0)
         self._familiarities: list[float] = []
 
-    async def score(self, nodes: Sequence[Node]) -> list[Score]:
+    def can_score(self, context: Context, node: Node) -> bool:
+        """Only what the profile's own model wrote, and for hidden states, only what it wrote unprompted."""
+        read = self._profile.manifest.encoder == "text" or all(step.states is not None for step in node.steps)
+        return read and context.tree.sources[node.root].backend is context.source.backend
+
+    async def score(self, context: Context, nodes: Sequence[Node]) -> list[Score]:
         weights, scores = self._profile.weights, []
         for node, row in zip(nodes, await features(self._encoder, nodes), strict=True):
             heads = weights.solution_heads if node.ending == "finished" else weights.step_heads

@@ -1,0 +1,28 @@
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from uarcs.core.backend import Backend
+from uarcs.core.segmenter import first_cut
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What is fixed for one question's search."""
+
+    question: str
+    kind: str
+    budget: int
+    max_tokens: int
+    """The length at which one solution is cut off."""
+    temperature: float
+    seed: int = 0
+    mean_budget: int | None = None
+    cue: str = ""
+    """Text that opens a brace for the answer, with which to end a solution that was cut off."""
+    comparable: bool = True
+    """Right answers tend to be equal, so a vote means something. Not so for prose or programs."""
+    states: bool = False
+    cut: Callable[[str], int | None] = first_cut
+    """Where the first step ends. It may move a cut of `first_cut` back, but adds none."""
+    larger: Backend | None = None
+    """The model that a cascade falls back on."""

@@ -1,0 +1,34 @@
+"""What revising does to answers."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from uarcs.core.result import Result
+from uarcs.evaluation.datasets import Problem
+from uarcs.evaluation.grading import is_correct
+
+
+class Flips(NamedTuple):
+    right_revised: int
+    spoiled: int
+    wrong_revised: int
+    mended: int
+
+
+def revision_flips(problems: Sequence[Problem], results: Sequence[Result]) -> Flips:
+    """How many right answers a revision spoiled, and how many wrong ones it mended."""
+    changes = []
+    for problem, result in zip(problems, results, strict=True):
+        right = [is_correct(problem, candidate.answer) for candidate in result.candidates]
+        changes += [
+            (right[each.revises], now)
+            for each, now in zip(result.candidates, right, strict=True)
+            if each.revises is not None
+        ]
+    right_revised = sum(before for before, _ in changes)
+    return Flips(
+        right_revised,
+        changes.count((True, False)),
+        len(changes) - right_revised,
+        changes.count((False, True)),
+    )

@@ -1,0 +1,40 @@
+"""Budget forcing (Muennighoff et al., 2025): one chain of thought, prompted on when it stops early."""
+
+from uarcs.core.context import Context
+from uarcs.core.errors import BudgetSpent
+from uarcs.core.node import Node
+from uarcs.core.pool import by_lateness
+from uarcs.strategies.options import Count
+
+_NUDGE = "\n\nWait, let me check that again."
+_LEAST_ROOM = 48
+
+
+async def think(context: Context, *, waits: Count = 16) -> None:
+    context.pool.weigh = by_lateness
+    context.source.max_tokens = context.source.window
+    try:
+        (tip,) = await context.sample(1)
+        for _ in range(waits):
+            if (
+                tip.ending != "finished"
+                or min(context.remaining, context.source.cap - tip.position) < _LEAST_ROOM
+            ):
+                break
+            context.note(tip, "wait")
+            (tip,) = await context.finish([await context.insert(_end_of_thought(tip), _NUDGE)])
+    except BudgetSpent:
+        await _conclude(context)
+        raise
+    if tip.ending == "truncated":
+        await _conclude(context)
+
+
+def _end_of_thought(tip: Node) -> Node:
+    """A model that reasons inside <think> is prompted on before it closes the tag."""
+    return next((step.parent or step for step in reversed(tip.steps) if "</think>" in step.step.text), tip)
+
+
+async def _conclude(context: Context) -> None:
+    if context.settings.cue and (attempt := context.tree.longest_attempt()):
+        await context.force_answer(attempt)

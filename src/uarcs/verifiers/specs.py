@@ -1,0 +1,86 @@
+"""Turn what is given to `--verifier` into a verifier."""
+
+import ast
+import pkgutil
+import runpy
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from uarcs.core.errors import UarcsError
+from uarcs.core.verifier import Verifier
+from uarcs.verifiers.command import Command
+from uarcs.verifiers.function import Function
+from uarcs.verifiers.judge import Judge
+from uarcs.verifiers.reward_model import RewardModel
+from uarcs.verifiers.unit_tests import UnitTests
+
+GivenVerifier = str | Verifier | Callable[[str, str], Any]
+
+_FORMS = (
+    "ensemble, tests, tests:FILE, command:COMMAND, python:FILE.py:FUNCTION, "
+    "judge:RUBRIC_FILE[,model=NAME][,mode=choose] or reward:NAME[,format=FORMAT]"
+)
+
+
+def parse_verifier(given: GivenVerifier) -> Verifier | None:
+    """None stands for the profile's ensemble."""
+    if not isinstance(given, str):
+        return given if isinstance(given, Verifier) else Function(given)
+    kind, _, rest = given.partition(":")
+    subject, *pairs = rest.split(",")
+    options: dict[str, Any] = {
+        name.strip(): value.strip() for name, _, value in (pair.partition("=") for pair in pairs)
+    }
+    match kind:
+        case "ensemble" if not rest:
+            return None
+        case "tests":
+            return UnitTests(_tests_in(rest) if rest else ())
+        case "command" if rest.strip():
+            return Command(rest)
+        case "python" if ":" in rest:
+            return Function(_function(rest))
+        case "judge" if subject and options.keys() <= {"model", "mode"}:
+            return Judge(_read(subject), **options)
+        case "reward" if subject and options.keys() <= {"format"}:
+            return RewardModel(subject, **options)
+    raise UarcsError(f"Unknown verifier {given!r}; use {_FORMS}.")
+
+
+def _read(file: str) -> str:
+    try:
+        return Path(file).read_text("utf-8-sig")
+    except (OSError, UnicodeDecodeError) as error:
+        raise UarcsError(
+            f"Cannot read {file} ({type(error).__name__}); give --verifier a UTF-8 file."
+        ) from None
+
+
+def _tests_in(file: str) -> list[str]:
+    """Each top-level assert and each `test_` function is one test, run after the other statements."""
+    try:
+        statements = ast.parse(_read(file)).body
+    except SyntaxError as error:
+        raise UarcsError(f"{file}, line {error.lineno}: {error.msg}; correct the tests.") from None
+    setup = "".join(f"{ast.unparse(each)}\n" for each in statements if not isinstance(each, ast.Assert))
+    tests = [ast.unparse(each) for each in statements if isinstance(each, ast.Assert)]
+    tests += [
+        f"{each.name}()"
+        for each in statements
+        if isinstance(each, ast.FunctionDef) and each.name.startswith("test")
+    ]
+    if not tests:
+        raise UarcsError(f"{file} holds no tests; add top-level asserts or functions named test_...")
+    return [setup + test for test in tests]
+
+
+def _function(address: str) -> Callable[[str, str], Any]:
+    place, _, name = address.rpartition(":")
+    try:
+        function: Callable[[str, str], Any] = (
+            runpy.run_path(place)[name] if place.endswith(".py") else pkgutil.resolve_name(address)
+        )
+    except (OSError, KeyError, ImportError, AttributeError, ValueError) as error:
+        raise UarcsError(f"Cannot find the function {address} ({error}); correct --verifier.") from error
+    return function
