@@ -64,7 +64,7 @@ def main() -> None:
             )
         if "temperature" in arguments.only:
             arms = {str(t): {"temperature": t, "strategy": "vote:n=4"} for t in (0.7, 0.4, 1.0)}
-            compare(solver, "GSM8K, a vote of four with the default prompt", gsm8k[:40], arms)
+            compare(solver, "GSM8K, a vote of four with the default prompt", gsm8k[:30], arms)
 
 
 if __name__ == "__main__":

@@ -15,9 +15,8 @@ _ROLES = {"system": "system", "developer": "system", "user": "user", "assistant"
 
 @dataclass(frozen=True)
 class Style:
-    """How one kind of answer is asked for."""
+    """How solutions with one kind of answer are written and compared."""
 
-    instruction: str
     max_tokens: int
     cue: str = ""
     comparable: bool = True
@@ -25,11 +24,11 @@ class Style:
 
 _BOX_CUE = "\n\nThe answer is \\boxed{"
 STYLES: dict[Kind, Style] = {
-    "math": Style("", 512, _BOX_CUE),
-    "choice": Style("", 512, _BOX_CUE),
-    "json": Style("", 1024),
-    "code": Style("", 1024, comparable=False),
-    "text": Style("", 1024, comparable=False),
+    "math": Style(512, _BOX_CUE),
+    "choice": Style(512, _BOX_CUE),
+    "json": Style(1024),
+    "code": Style(1024, comparable=False),
+    "text": Style(1024, comparable=False),
 }
 
 
@@ -43,12 +42,8 @@ class Asked:
 def ask(question: Question, kind: Kind | None, instruction: str | None) -> Asked:
     *earlier, last = _messages(question)
     answers = AnswerFormat.for_question(last["content"], kind)
-    style = STYLES[answers.kind]
-    if instruction is None:
-        # A conversation is the caller's own prompt, and is sent as it is.
-        instruction = style.instruction if isinstance(question, str) else ""
     content = f"{last['content']}\n\n{instruction}" if instruction else last["content"]
-    return Asked((*earlier, {"role": "user", "content": content}), answers, style)
+    return Asked((*earlier, {"role": "user", "content": content}), answers, STYLES[answers.kind])
 
 
 def _messages(question: Question) -> list[Message]:

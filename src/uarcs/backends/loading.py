@@ -43,6 +43,7 @@ def load_local(
         raise UarcsError(f"{name} has no weights for {missing}; give --model a whole causal language model.")
     parameters = model.num_parameters()
     engine = Engine(lambda: make_runner(model, precision, cache_bytes, checkpoint.weights_key(folder)))
+    engine.warm_up()
     return LocalBackend(engine, tokenizer, name, checkpoint.revision(folder), parameters)
 
 

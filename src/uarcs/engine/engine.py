@@ -48,6 +48,13 @@ class Engine:
         self._jobs: dict[Sequence, Job] = {}
         self._ended: list[Sequence] = []
 
+    def warm_up(self) -> None:
+        """Compile the kernels and page the weights in now, so that no question's deadline pays for it."""
+        job = Job(Sequence([0, 0], wanted=1), lambda _: False)
+        self.submit(job)
+        self.wake()
+        job.done.result()
+
     def submit(self, job: Job) -> None:
         """Queue a job. An idle engine starts at the next `wake`, so that siblings can start together."""
         with self._lock:

@@ -30,7 +30,17 @@ def estimate(per_question: Sequence[float]) -> Card:
     }
 
 
-def ranking(questions: list[Rollouts], scores: Scores, policy: FittedPolicy) -> Card:
+def of_signals(
+    questions: list[Rollouts], labels: dict[Node, float], scores: Scores, policy: FittedPolicy
+) -> Card:
+    return {
+        "solutions": _ranking(questions, scores, policy),
+        "steps": _step_signals(labels, scores, policy),
+        "actions": _actions(questions, scores, policy),
+    }
+
+
+def _ranking(questions: list[Rollouts], scores: Scores, policy: FittedPolicy) -> Card:
     """Among the samples that gave an answer. A signal of steps is averaged over the solution."""
 
     def certainty(signal: Any) -> Callable[[Node], float]:
@@ -55,7 +65,7 @@ def ranking(questions: list[Rollouts], scores: Scores, policy: FittedPolicy) -> 
     return card
 
 
-def step_signals(labels: dict[Node, float], scores: Scores, policy: FittedPolicy) -> Card:
+def _step_signals(labels: dict[Node, float], scores: Scores, policy: FittedPolicy) -> Card:
     steps, errors = readings(list(labels), scores), 1 - np.array(list(labels.values()))
     card: Card = {}
     for signal, fit in policy.signals.items():
@@ -67,7 +77,7 @@ def step_signals(labels: dict[Node, float], scores: Scores, policy: FittedPolicy
     return card
 
 
-def actions(questions: list[Rollouts], scores: Scores, policy: FittedPolicy) -> Card:
+def _actions(questions: list[Rollouts], scores: Scores, policy: FittedPolicy) -> Card:
     verify, branch = action_gains(questions, scores, policy.doubted_below)
     return {"verify": estimate(list(verify.mean(1))), "branch": estimate(list(branch.mean(1)))}
 

@@ -85,16 +85,11 @@ class Collection:
 
     def _speed(self, problems: list[Problem]) -> float:
         """Timed on the first tokens of the first samples, which the recording keeps for the fit."""
-        asked = [
-            ask(each.question, each.kind, self.options.get("instruction"))
-            for each in problems[:_PROBE_QUESTIONS]
-        ]
+        questions = [problem.question for problem in problems[:_PROBE_QUESTIONS]]
         probe: Options = {"strategy": f"vote:n={self.samples}", "budget": self.samples * _PROBE_TOKENS}
-        probe |= {"max_tokens": _PROBE_TOKENS, "kind": "text", "instruction": ""}
+        probe |= {"max_tokens": _PROBE_TOKENS, "kind": "text"}
         started = time.monotonic()
-        bills = [
-            result.usage for result in self.solver.solve_many([each.messages for each in asked], **probe)
-        ]
+        bills = [result.usage for result in self.solver.solve_many(questions, **probe)]
         return sum(bill.prompt_tokens + bill.generated_tokens for bill in bills) / (
             time.monotonic() - started
         )

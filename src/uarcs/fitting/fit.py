@@ -12,6 +12,7 @@ from uarcs.api.solver import Solver
 from uarcs.core.backend import Backend
 from uarcs.core.defaults import DEFAULT_MODEL, QUICK_FIT_TOKENS
 from uarcs.core.errors import UarcsError
+from uarcs.core.identity import digest
 from uarcs.evaluation.datasets import Problem, read_problems
 from uarcs.evaluation.step_labels import LabelledSolution, read_step_labels
 from uarcs.fitting.collection import Collection, FitProgress
@@ -94,9 +95,12 @@ def fit(
 
 
 def _problems(given: Sequence[Problem], labelled: list[LabelledSolution], kind: Kind | None) -> list[Problem]:
-    """Each question once, so that none is on both sides of a split. Those with labelled steps go first."""
+    """Each question once, so that none is on both sides of a split.
+
+    Those with labelled steps go first. The rest are shuffled, since the budget may not cover a sorted file.
+    """
     by_question = {each.question: Problem("labelled", each.question, None, None) for each in labelled}
-    for problem in given:
+    for problem in sorted(given, key=lambda problem: digest(problem.question)):
         known = by_question.get(problem.question)
         by_question[problem.question] = known if known and known.answer else problem
     if len(by_question) < LEAST_QUESTIONS:

@@ -20,7 +20,7 @@ from uarcs.fitting.table import RULES, fit_table
 from uarcs.fitting.topics import fit_topics
 from uarcs.fitting.votes import Rule, best_power, fit_confidence, verdicts
 from uarcs.profiles.policy import Reading
-from uarcs.profiles.profile import Data, EncoderName, Manifest, Profile, Scope, Weights
+from uarcs.profiles.profile import Data, EncoderName, Floats, Manifest, Profile, Scope, Weights
 from uarcs.verifiers.ensemble import opinion
 from uarcs.verifiers.features import topic_of
 
@@ -73,23 +73,14 @@ def train(
     by_question = [found.given_labels if given else step_labels(found) for found in questions]
     step_heads = _heads(by_question, features, heads)
     solution_heads = _heads([solution_labels(found) for found in questions], features, heads)
-    scores = {
-        node: Score(
-            *opinion(
-                (solution_heads if node.ending == "finished" else step_heads).by_fold[number % FOLDS],
-                features[node].astype(np.float32),
-            )
+    scores: dict[Node, Score] = {}
+    for number, found in enumerate(questions):
+        scores |= score_all(
+            found, features, step_heads.by_fold[number % FOLDS], solution_heads.by_fold[number % FOLDS]
         )
-        for number, found in enumerate(questions)
-        for node in found.steps
-    }
     labels = {node: label for own in by_question for node, label in own.items()}
     policy = fit_policy(questions, scores, labels)
-    summary = {
-        "solutions": card.ranking(questions, scores, policy),
-        "steps": card.step_signals(labels, scores, policy),
-        "actions": card.actions(questions, scores, policy),
-    }
+    summary = card.of_signals(questions, labels, scores, policy)
 
     # Agreeing with the majority says nothing of how often the majority is right.
     keyed = [found for found in questions if found.keyed]
@@ -138,6 +129,19 @@ def train(
         card=summary,
     )
     return Trained(Profile(manifest, weights), step_heads, solution_heads)
+
+
+def score_all(
+    found: Rollouts, features: Features, step_heads: Floats, solution_heads: Floats
+) -> dict[Node, Score]:
+    return {
+        node: Score(
+            *opinion(
+                solution_heads if node.ending == "finished" else step_heads, features[node].astype(np.float32)
+            )
+        )
+        for node in found.steps
+    }
 
 
 def _heads(labels: list[dict[Node, float]], features: Features, count: int) -> Heads:
