@@ -46,7 +46,7 @@ class Network:
     def __call__(self, encoded: Encoded) -> list[float]:
         logits = self._logits(encoded).float()
         good = logits[:, 0].sigmoid() if logits.shape[1] == 1 else logits.softmax(-1)[:, 1]
-        return good.tolist()
+        return list(good.tolist())
 
     def _logits(self, encoded: Encoded) -> Any:
         def tensor(values: list[int]) -> torch.Tensor:
@@ -93,7 +93,7 @@ def _load_head(folder: Path, head: Head, width: int) -> nn.Module:
     else:
         return nn.Identity()
     wanted = {prefix + name for name in module.state_dict()}
-    found = {}
+    found: dict[str, torch.Tensor] = {}
     for file in folder.glob("model*.safetensors"):
         with safe_open(file, framework="pt") as weights:
             found |= {name: weights.get_tensor(name) for name in wanted.intersection(weights.keys())}
