@@ -43,9 +43,9 @@ class Simulated:
         self.generated = self.running = self.most_running = 0
         self.requests = []
 
-    async def render(self, messages):
+    async def render(self, messages, extras):
         length = sum(len(words(message["content"])) for message in messages)
-        return Prompt(messages, length, self.opening, (1,) * length)
+        return Prompt(messages, length, self.opening, (1,) * length, extras)
 
     async def encode(self, text):
         return sum(map(_token, words(text)), Span())

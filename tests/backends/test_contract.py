@@ -22,7 +22,7 @@ def backend(request, tiny_backend, tmp_path):
 
 @pytest.fixture
 def base(backend):
-    return Request(asyncio.run(backend.render(MESSAGES)), (), 0, (Fork(0, 0, 0.7),), 24)
+    return Request(asyncio.run(backend.render(MESSAGES, {})), (), 0, (Fork(0, 0, 0.7),), 24)
 
 
 def generate(backend, request, **changes):

@@ -32,7 +32,7 @@ def run(monkeypatch, capsys):
 
 @pytest.fixture
 def simulate(monkeypatch):
-    return lambda model: monkeypatch.setattr("uarcs.api.solver.load_local", lambda *_: model)
+    return lambda model: monkeypatch.setattr("uarcs.api.models.load_local", lambda *_: model)
 
 
 def test_json_is_one_object_and_nothing_else(tiny_folder):

@@ -64,9 +64,12 @@ def find_boxes(text: str) -> list[Marked]:
     return boxes
 
 
-def last_statement(text: str) -> Marked | None:
-    """The rest of the sentence after the last "the answer is" or the like, unless hedged or taken back."""
-    openings = list(_STATEMENT.finditer(text))
+def last_statement(text: str, after: list[Marked]) -> Marked | None:
+    """The rest of the sentence after the last "the answer is" or the like, unless hedged or taken back.
+
+    Only what follows the boxes in `after` counts.
+    """
+    openings = list(_STATEMENT.finditer(text, after[-1].end if after else 0))
     for opening in reversed(openings):
         if _HEDGE.search(text[max(0, opening.start() - 40) : opening.start()]):
             continue
@@ -81,10 +84,8 @@ def last_statement(text: str) -> Marked | None:
 
 def last_marked(text: str) -> Marked | None:
     """The last box, or the answer statement that comes after it."""
-    boxes, statement = find_boxes(text), last_statement(text)
-    if boxes and (statement is None or statement.start < boxes[-1].end):
-        return boxes[-1]
-    return statement
+    boxes = find_boxes(text)
+    return last_statement(text, boxes) or (boxes[-1] if boxes else None)
 
 
 def find_code_blocks(text: str) -> list[CodeBlock]:

@@ -92,8 +92,8 @@ class _Hints:
 def extract(reply: str, question: str) -> str | None:
     """The last box or answer statement; without either, the number that the last sentence is about."""
     reply = numerals.plain_numerals(_CALCULATOR_NOTE.sub("", reply))
-    boxes, statement = find_boxes(reply), last_statement(reply)
-    if statement and statement.content and (not boxes or statement.start >= boxes[-1].end):
+    boxes = find_boxes(reply)
+    if (statement := last_statement(reply, boxes)) and statement.content:
         stated = _stated(statement.content, question)
         if stated is not None and not (boxes and _NAME.fullmatch(stated)):
             return stated

@@ -1,14 +1,18 @@
 """Put a backend, a profile, a verifier and a strategy together into the search for one question."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 
+from uarcs.answers.tool_calls import WithToolCalls
 from uarcs.api.options import DEFAULT_TEMPERATURE, SOLUTIONS_IN_DEFAULT_BUDGET, THINKING_TOKENS, Options
 from uarcs.api.profiled import Calibration
 from uarcs.api.questions import Asked
 from uarcs.core.backend import Backend
 from uarcs.core.context import Calibrate, Context
 from uarcs.core.errors import UarcsError
+from uarcs.core.ledger import Price
+from uarcs.core.pool import Answers
 from uarcs.core.search import Search
 from uarcs.core.segmenter import first_cut
 from uarcs.core.settings import Settings
@@ -30,6 +34,7 @@ class Parts:
     verifier: Verifier | None
     """Takes the place of the profile's ensemble."""
     larger: Backend | None
+    prices: Mapping[str, Price]
 
 
 def strategy_spec(options: Options, profile: Profile | None) -> Spec:
@@ -67,6 +72,12 @@ async def assemble(parts: Parts, asked: Asked, options: Options) -> Search:
         SOLUTIONS_IN_DEFAULT_BUDGET * max_tokens, _MEAN_BUDGETS_IN_DEFAULT_BUDGET * (mean_budget or 0)
     )
     temperature = options.get("temperature")
+    extras = options.get("extras") or {}
+    # A forced answer would break the form that tools or a response format ask for.
+    can_force = "continuation" in parts.backend.info.capabilities and not extras.keys() & {
+        "tools",
+        "response_format",
+    }
     settings = Settings(
         question=question,
         kind=kind,
@@ -75,16 +86,21 @@ async def assemble(parts: Parts, asked: Asked, options: Options) -> Search:
         temperature=DEFAULT_TEMPERATURE if temperature is None else temperature,
         seed=options.get("seed") or 0,
         mean_budget=mean_budget,
-        cue=asked.style.cue,
-        comparable=asked.style.comparable,
+        max_cost=options.get("max_cost"),
+        prices=parts.prices,
+        cue=asked.style.cue if can_force and options.get("force_answer") is not False else "",
+        comparable=asked.style.comparable or "tools" in extras,
+        logprobs=bool(options.get("logprobs") or profile),
         states=bool(options.get("states") or (profile and profile.manifest.encoder == "states")),
         cut=partial(learned_cut, profile.weights.boundaries) if profile else first_cut,
+        whole_samples=options.get("trace") is False and not verifier and spec.name != "think",
         larger=parts.larger,
     )
+    answers: Answers = WithToolCalls(asked.answers) if "tools" in extras else asked.answers
     context = Context(
         parts.backend,
-        await parts.backend.render(asked.messages),
-        asked.answers,
+        await parts.backend.render(asked.messages, extras),
+        answers,
         settings,
         verifier,
         calibrate,

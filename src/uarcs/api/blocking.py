@@ -28,10 +28,12 @@ def run_blocking(search: Callable[[asyncio.Event], Coroutine[Any, Any, list[Resu
 
     def serve() -> None:
         loop.run_forever()
+        loop.run_until_complete(loop.shutdown_asyncgens())
         loop.close()
 
+    thread = threading.Thread(target=serve, name="uarcs-search", daemon=True)
     try:
-        threading.Thread(target=serve, name="uarcs-search", daemon=True).start()
+        thread.start()
         while not outcome.done():
             wait([outcome], _WAIT_SECONDS)
     except KeyboardInterrupt:
@@ -39,6 +41,7 @@ def run_blocking(search: Callable[[asyncio.Event], Coroutine[Any, Any, list[Resu
         raise Interrupted(outcome.result()) from None
     finally:
         loop.call_soon_threadsafe(loop.stop)
+        thread.join(_WAIT_SECONDS)
     return outcome.result()
 
 

@@ -24,12 +24,17 @@ class Options(TypedDict, total=False):
     budget: Annotated[int, Field(ge=1)] | None
     mean_budget: Annotated[int, Field(ge=1, le=1_000_000)] | None
     deadline: Annotated[float, Field(gt=0)] | None
+    max_cost: Annotated[float, Field(gt=0)] | None
     seed: int | None
     temperature: Annotated[float, Field(ge=0, le=10)] | None
     max_tokens: Annotated[int, Field(ge=1)] | None
     kind: Kind | None
     instruction: str | None
+    force_answer: bool | None
+    extras: dict[str, Any] | None
+    trace: bool | None
     states: bool | None
+    logprobs: bool | None
 
 
 _ADAPTER = TypeAdapter(Options)

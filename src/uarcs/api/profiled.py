@@ -36,8 +36,8 @@ class Calibration:
         groups = context.pool.tally()
         if changed := [name for name in SCOPED_OPTIONS if self.options.get(name) != fitted.get(name)]:
             return f"the profile was fitted with another {changed[0]}"
-        if len(self.asked.messages) > 1:
-            return "the profile was fitted on single questions, not conversations"
+        if len(self.asked.messages) > 1 or self.options.get("extras"):
+            return "the profile was fitted on plain single questions, not conversations or other settings"
         if not manifest.confidence:
             return "the profile was fitted without an answer key"
         if self.strategy not in manifest.confidence:

@@ -2,15 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from uarcs.answers import AnswerFormat, Kind
 from uarcs.core.backend import Message
 from uarcs.core.defaults import MOST_QUESTION_CHARS
 from uarcs.core.errors import UarcsError
 
-Question = str | Sequence[Mapping[str, str]]
+Question = str | Sequence[Mapping[str, Any]]
 
-_ROLES = {"system": "system", "developer": "system", "user": "user", "assistant": "assistant"}
+_ROLES = {"system": "system", "developer": "system", "user": "user", "assistant": "assistant", "tool": "tool"}
+_FIELDS = ("name", "tool_calls", "tool_call_id")
 
 
 @dataclass(frozen=True)
@@ -40,32 +42,48 @@ class Asked:
 
 
 def ask(question: Question, kind: Kind | None, instruction: str | None) -> Asked:
-    *earlier, last = _messages(question)
+    messages = _messages(question)
+    last = next(message for message in reversed(messages) if message["role"] == "user")
     answers = AnswerFormat.for_question(last["content"], kind)
-    content = f"{last['content']}\n\n{instruction}" if instruction else last["content"]
-    return Asked((*earlier, {"role": "user", "content": content}), answers, STYLES[answers.kind])
+    if instruction:
+        last["content"] += f"\n\n{instruction}"
+    return Asked(tuple(messages), answers, STYLES[answers.kind])
 
 
 def _messages(question: Question) -> list[Message]:
     given = [{"role": "user", "content": question.strip()}] if isinstance(question, str) else question
-    if not isinstance(given, Sequence) or not all(map(_is_message, given)):
+    if not isinstance(given, Sequence) or not all(
+        isinstance(each, Mapping) and str(each.get("role")) in _ROLES for each in given
+    ):
         raise UarcsError(
             'A question is a string, or a list of {"role": ..., "content": "..."} messages '
             f"whose roles are {', '.join(_ROLES)}."
         )
-    if sum(len(message["content"]) for message in given) > MOST_QUESTION_CHARS:
+    messages = [
+        {"role": _ROLES[each["role"]], "content": _text(each)}
+        | {name: each[name] for name in _FIELDS if each.get(name)}
+        for each in given
+    ]
+    if sum(len(message["content"]) for message in messages) > MOST_QUESTION_CHARS:
         raise UarcsError(f"The question is longer than {MOST_QUESTION_CHARS:,} characters; shorten it.")
-    if not given or not given[-1]["content"].strip():
+    if messages and messages[-1]["role"] not in ("user", "tool"):
+        raise UarcsError("The last message must be the user's or a tool's; add one with the role 'user'.")
+    if not next((each["content"] for each in reversed(messages) if each["role"] == "user"), "").strip():
         raise UarcsError('The question is empty; give one, as in: uarcs solve "What is 17 * 23?"')
-    if given[-1]["role"] != "user":
+    return messages
+
+
+def _text(message: Mapping[str, Any]) -> str:
+    content = message.get("content")
+    if content is None and message.get("tool_calls"):
+        return ""
+    if isinstance(content, list) and all(
+        isinstance(part, dict) and isinstance(part.get("text"), str) for part in content
+    ):
+        content = "\n".join(part["text"] for part in content)
+    if not isinstance(content, str):
         raise UarcsError(
-            "The last message must be the user's; add the question as a message with role 'user'."
+            "A message's `content` is a string or a list of text parts; nothing else is supported."
         )
     # Bytes that were not UTF-8 arrive as lone surrogates, which no tokenizer takes.
-    return [
-        {"role": _ROLES[m["role"]], "content": m["content"].encode(errors="replace").decode()} for m in given
-    ]
-
-
-def _is_message(item: object) -> bool:
-    return isinstance(item, Mapping) and item.get("role") in _ROLES and isinstance(item.get("content"), str)
+    return content.encode(errors="replace").decode()

@@ -1,28 +1,31 @@
 import asyncio
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
+from math import inf
 from pathlib import Path
 from typing import Any, Literal, Self, Unpack, cast
 
 from uarcs.api.assembly import Parts, assemble, strategy_spec
 from uarcs.api.blocking import run_blocking
+from uarcs.api.models import Model, Models
 from uarcs.api.options import Options, checked
 from uarcs.api.profiled import fitted_options
 from uarcs.api.questions import Asked, Question, ask
-from uarcs.backends import checkpoint
-from uarcs.backends.loading import load_local
 from uarcs.backends.recorded import RecordedBackend
 from uarcs.core.backend import Backend
 from uarcs.core.defaults import DEFAULT_MODEL
 from uarcs.core.errors import UarcsError
+from uarcs.core.ledger import Price
 from uarcs.core.result import Progress, Result
 from uarcs.core.tasks import run_all
 from uarcs.profiles.profile import Profile
 from uarcs.verifiers import text_encoder
 from uarcs.verifiers.specs import GivenVerifier, parse_verifier
 
+Prices = tuple[float, float] | Mapping[str, tuple[float, float]]
+"""For a million prompt and generated tokens: of the model, or by model name, with "" for the model."""
 Watch = Callable[[Progress], None]
 
 
@@ -31,21 +34,28 @@ class Solver:
 
     def __init__(
         self,
-        model: str | Path | Backend = DEFAULT_MODEL,
+        model: Model = DEFAULT_MODEL,
         *,
+        base_url: str | None = None,
+        prices: Prices | None = None,
         profile: str | Path | Profile | None = None,
         verifier: GivenVerifier | None = None,
-        larger_model: str | Path | Backend | None = None,
+        larger_model: Model | None = None,
         recording: str | Path | None = None,
         replay_only: bool = False,
         precision: Literal["auto", "float"] = "auto",
         cache_bytes: int | None = None,
         concurrency: int = 16,
+        connections: int = 64,
         **options: Unpack[Options],
     ) -> None:
-        if concurrency < 1 or precision not in ("auto", "float") or (replay_only and recording is None):
+        if (
+            min(concurrency, connections) < 1
+            or precision not in ("auto", "float")
+            or (replay_only and recording is None)
+        ):
             raise UarcsError(
-                "Use a concurrency of 1 or more, precision 'auto' or 'float', and a recording to replay."
+                "Use counts of 1 or more, precision 'auto' or 'float', and a recording to replay."
             )
         self.profile = Profile.load(profile) if isinstance(profile, str | Path) else profile
         self._verifier = None if verifier is None else parse_verifier(verifier)
@@ -57,7 +67,13 @@ class Solver:
         self._options = fitted_options(self.profile) if self.profile else Options()
         self._options = self._with(options)
         self._concurrency = concurrency
-        self._open = partial(_open_backend, model, recording, replay_only, precision, cache_bytes)
+        self._given_prices = prices
+        self._models = models = Models(base_url, connections, precision, cache_bytes)
+        self._open = (
+            partial(models.recorded, model, Path(recording), replay_only)
+            if recording
+            else partial(models.open, model)
+        )
         self._owns_recording = recording is not None
         self._opening = threading.Lock()
         self._parts: Parts | None = None
@@ -106,18 +122,15 @@ class Solver:
         with self._opening:
             if self._parts is None:
                 if self._verifier:
-                    self._verifier.load()
+                    self._verifier.load(self._models.open)
                 backend = self._open()
                 if self.profile:
                     self.profile.check_model(backend.info)
                     if self.profile.manifest.encoder == "text":
                         text_encoder.load()
-                larger = (
-                    load_local(str(self._larger_model))
-                    if isinstance(self._larger_model, str | Path)
-                    else self._larger_model
-                )
-                self._parts = Parts(backend, self.profile, self._verifier, larger)
+                larger = self._models.open(self._larger_model) if self._larger_model else None
+                prices = _prices(self._given_prices, backend.info.name)
+                self._parts = Parts(backend, self.profile, self._verifier, larger, prices)
             return self._parts
 
     def _with(self, options: Options) -> Options:
@@ -154,26 +167,14 @@ class Solver:
         return [results[index] for index in range(len(questions))]
 
 
-def solve(question: Question, model: str | Path | Backend = DEFAULT_MODEL, **options: Any) -> Result:
+def solve(question: Question, model: Model = DEFAULT_MODEL, **options: Any) -> Result:
     """Answer one question. Takes what `Solver` takes; keep a `Solver` to load the model only once."""
     with Solver(model, **options) as solver:
         return solver.solve(question)
 
 
-def _open_backend(
-    model: str | Path | Backend,
-    recording: str | Path | None,
-    replay_only: bool,
-    precision: Literal["auto", "float"],
-    cache_bytes: int | None,
-) -> Backend:
-    def load() -> Backend:
-        return load_local(str(model), precision, cache_bytes) if isinstance(model, str | Path) else model
-
-    if recording is None:
-        return load()
-    if isinstance(model, str | Path):
-        name, revision = str(model), checkpoint.revision(Path(model)) if Path(model).is_dir() else None
-    else:
-        name, revision = model.info.name, model.info.revision
-    return RecordedBackend(Path(recording), name, None if replay_only else load, revision)
+def _prices(given: Prices | None, main: str) -> dict[str, Price]:
+    by_name = given if isinstance(given, Mapping) else {"": given} if given else {}
+    if not all(len(pair) == 2 and all(0 <= part < inf for part in pair) for pair in by_name.values()):
+        raise UarcsError("A price is two numbers of 0 or more: for a million prompt and generated tokens.")
+    return {name or main: Price(*pair) for name, pair in by_name.items()}

@@ -1,8 +1,9 @@
 """A model in this process, behind the engine."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -36,7 +37,11 @@ class LocalBackend:
             frozenset(("continuation", "logprobs", "entropy", "states")),
         )
 
-    async def render(self, messages: tuple[Message, ...]) -> Prompt:
+    async def render(self, messages: tuple[Message, ...], extras: Mapping[str, Any]) -> Prompt:
+        if refused := sorted(extras.keys() - {"stop"}):
+            raise UarcsError(
+                f"The local engine cannot honour `{refused[0]}`; leave it out, or use --base-url."
+            )
         if self._tokenizer.chat_template is None:
             text = "\n\n".join(message["content"] for message in messages) + "\n\n"
         else:
@@ -55,7 +60,7 @@ class LocalBackend:
             text, add_special_tokens=not self._tokenizer.chat_template
         ).ids
         return Prompt(
-            messages, len(ids), "<think>\n" if text.rstrip().endswith("<think>") else "", tuple(ids)
+            messages, len(ids), "<think>\n" if text.rstrip().endswith("<think>") else "", tuple(ids), extras
         )
 
     async def encode(self, text: str) -> Span:
@@ -66,9 +71,13 @@ class LocalBackend:
     async def generate(self, request: Request, reply: Reply) -> None:
         key = bytes.fromhex(stream_key(self.info.revision, request))
         context = request.prompt.ids + request.prefix
-        await self._run(
-            context, (), reply, request.is_met_by, request.states, request.path[-1].temperature, key
-        )
+        stops = request.prompt.extras.get("stop") or []
+
+        def enough(span: Span) -> bool:
+            reply.span = _ended_at_stop(span, [stops] if isinstance(stops, str) else stops) if stops else span
+            return request.is_met_by(reply.span)
+
+        await self._run(context, (), reply, enough, request.states, request.path[-1].temperature, key)
 
     async def read(self, prompt: Prompt, prefix: tuple[int, ...], ids: tuple[int, ...]) -> Span:
         reply = Reply()
@@ -117,3 +126,13 @@ class LocalBackend:
         for token in context[-_DECODER_CONTEXT:]:
             decode(token)
         return decode
+
+
+def _ended_at_stop(span: Span, stops: list[str]) -> Span:
+    """The tokens that spell a stop string are still billed, but lose their text."""
+    text = span.text
+    if (end := min((at for stop in stops if stop and (at := text.find(stop)) >= 0), default=None)) is None:
+        return span
+    starts = accumulate(map(len, span.pieces), initial=0)
+    pieces = tuple(piece[: max(end - start, 0)] for piece, start in zip(span.pieces, starts, strict=False))
+    return replace(span, pieces=pieces, final=True)

@@ -3,10 +3,11 @@
 import asyncio
 import threading
 from bisect import bisect_left
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -39,13 +40,13 @@ class RecordedBackend:
     def close(self) -> None:
         self._recording.close()
 
-    async def render(self, messages: tuple[Message, ...]) -> Prompt:
+    async def render(self, messages: tuple[Message, ...], extras: Mapping[str, Any]) -> Prompt:
         key = digest(messages)
         if key not in self._recording.prompts:
-            prompt = await (await self._loaded()).render(messages)
+            prompt = await (await self._loaded()).render(messages, extras)
             self._recording.add_prompt(key, prompt.length, prompt.opening)
             return prompt
-        return Prompt(messages, *self._recording.prompts[key])
+        return Prompt(messages, *self._recording.prompts[key], extras=extras)
 
     async def encode(self, text: str) -> Span:
         if text not in self._recording.inserts:
@@ -57,6 +58,8 @@ class RecordedBackend:
         stream = stream_key(self.info.revision, request)
         # Two searches that want the same missing stream take turns, and the second replays it.
         async with self._turns.setdefault((asyncio.get_running_loop(), stream), asyncio.Lock()):
+            if "remote" in self.info.capabilities:
+                return await self._whole_call(stream, request, reply)
             while not request.is_met_by(reply.span):
                 prefix = request.prefix + reply.span.ids
                 if (chunk := self._recording.find(stream, prefix)) is None:
@@ -70,6 +73,21 @@ class RecordedBackend:
 
     async def read(self, prompt: Prompt, prefix: tuple[int, ...], ids: tuple[int, ...]) -> Span:
         return await (await self._loaded()).read(await self._with_ids(prompt), prefix, ids)
+
+    async def _whole_call(self, stream: str, request: Request, reply: Reply) -> None:
+        """A server's reply cannot be cut or resumed exactly, so one that hit its cap serves only that cap."""
+        stream = digest(stream, request.prefix_text, request.logprobs or bool(request.stop))
+        capped = digest(stream, request.max_tokens)
+        for key in (stream, capped):
+            if (chunk := self._recording.find(key, ())) and (
+                key == capped or len(chunk.span) <= request.max_tokens
+            ):
+                reply.span, reply.prefilled = chunk.span, chunk.prompt_tokens
+                return
+        await (await self._loaded()).generate(request, reply)
+        reply.span = self._recording.add_chunk(
+            stream if reply.span.final else capped, (), reply.span, reply.prefilled
+        )
 
     async def _record(self, stream: str, request: Request, reply: Reply) -> None:
         stop, so_far = request.stop, reply.span.text
@@ -110,7 +128,7 @@ class RecordedBackend:
 
     async def _with_ids(self, prompt: Prompt) -> Prompt:
         """A recording keeps a prompt's digest and length, not its text or tokens."""
-        return prompt if prompt.ids else await (await self._loaded()).render(prompt.messages)
+        return prompt if prompt.ids else await (await self._loaded()).render(prompt.messages, prompt.extras)
 
     async def _loaded(self) -> Backend:
         return self._model or await asyncio.to_thread(self._live)

@@ -28,6 +28,8 @@ class Chunk:
     after: str
     """A digest of the `start` tokens of the reply before it."""
     span: Span
+    prompt_tokens: int
+    """What a server charged for reading."""
 
 
 class Recording:
@@ -60,10 +62,10 @@ class Recording:
     def add_insert(self, span: Span) -> None:
         self._append({"insert": span.text, **_span_fields(span)})
 
-    def add_chunk(self, stream: str, prefix: tuple[int, ...], span: Span) -> Span:
+    def add_chunk(self, stream: str, prefix: tuple[int, ...], span: Span, prompt_tokens: int = 0) -> Span:
         """Returns the span as stored, so that the first run sees the numbers that replays will."""
         row = {"stream": stream, "start": len(prefix), "after": digest(prefix), **_span_fields(span)}
-        self._append(row)
+        self._append(row | {"prompt_tokens": prompt_tokens} if prompt_tokens else row)
         return _span(row)
 
     def close(self) -> None:
@@ -95,7 +97,9 @@ class Recording:
 
     def _index(self, row: dict[str, Any]) -> None:
         if "stream" in row:
-            self._streams[row["stream"]].append(Chunk(row["start"], row["after"], _span(row)))
+            self._streams[row["stream"]].append(
+                Chunk(row["start"], row["after"], _span(row), row.get("prompt_tokens", 0))
+            )
         elif "prompt" in row:
             self.prompts.setdefault(row["prompt"], (row["length"], row["opening"]))
         else:

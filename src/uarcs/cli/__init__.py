@@ -6,6 +6,7 @@ import sys
 import typer
 
 from uarcs.cli.fit import fit
+from uarcs.cli.serve import serve
 from uarcs.cli.solve import solve
 from uarcs.cli.trace import trace
 from uarcs.core.errors import UarcsError
@@ -21,6 +22,7 @@ app = typer.Typer(
 app.command()(solve)
 app.command()(fit)
 app.command()(trace)
+app.command()(serve)
 
 
 def main() -> None:

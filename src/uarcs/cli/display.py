@@ -21,7 +21,7 @@ _ENDINGS = {
     "passed": "the verifier accepted a solution",
     "finished": "the strategy ran to its end",
     "truncated": "no solution ended within --max-tokens or the model's context",
-    "budget": "the --budget ran out",
+    "budget": "the --budget or --max-cost ran out",
     "deadline": "the --deadline passed",
     "interrupted": "by Ctrl-C",
 }
@@ -66,6 +66,7 @@ def show_result(result: Result) -> None:
         answer = Text("above", "bold green")
     else:
         answer = Text(printable(result.answer), "bold green")
+    compute = f"{usage.flops / 1e12:.3g} TFLOP, " if usage.flops else ""
     rows: list[tuple[str, Text | str]] = [
         ("Answer", answer + (" (forced from an unfinished solution)" if result.forced else "")),
         ("Chance", "" if result.confidence is None else f"{result.confidence:.0%} that it is right"),
@@ -74,8 +75,9 @@ def show_result(result: Result) -> None:
         (
             "Cost",
             f"{usage.generated_tokens:,} generated + {usage.prompt_tokens:,} prompt tokens, "
-            f"{usage.flops / 1e12:.3g} TFLOP, {usage.seconds:.1f} s" + " (estimated)" * usage.estimated,
+            f"{compute}{usage.seconds:.1f} s" + " (estimated)" * usage.estimated,
         ),
+        ("Price", "" if usage.cost is None else f"{usage.cost:.6f}"),
         *(("Note", note) for note in result.notes),
     ]
     for label, value in rows:

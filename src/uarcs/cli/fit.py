@@ -13,6 +13,7 @@ def fit(
         Path, Argument(metavar="DATA", help="Questions, with or without answers: JSONL, JSON or CSV.")
     ],
     model: shared.Model = DEFAULT_MODEL,
+    base_url: shared.BaseUrl = None,
     out: Annotated[Path, Option(metavar="DIR", help="Where to write the profile.")] = Path("profile"),
     budget: Annotated[
         int, Option(metavar="TOKENS", help="Hard cap on the tokens of the whole fit.")
@@ -48,6 +49,7 @@ def fit(
             profile = uarcs.fit(
                 data,
                 model,
+                base_url=base_url,
                 out=out,
                 budget=budget,
                 samples=samples,

@@ -10,38 +10,23 @@ from uarcs.cli import shared
 from uarcs.core.defaults import DEFAULT_MODEL, MOST_QUESTION_CHARS
 from uarcs.core.errors import UarcsError
 
-_STRATEGY_HELP = (
-    "auto, uarcs, greedy, vote, adaptive-vote, best-of-n, weighted-vote, beam, lookahead, dvts, particles, "
-    "revise, think, compute-optimal or cascade. Options go inline, as in vote:n=8."
-)
-_VERIFIER_HELP = (
-    "ensemble, tests[:FILE], command:COMMAND, python:FILE.py:FUNCTION, judge:RUBRIC_FILE or reward:NAME."
-)
-
 
 def solve(
     question: Annotated[str, Argument(metavar="QUESTION", help="The question; - reads standard input.")],
     model: shared.Model = DEFAULT_MODEL,
-    strategy: Annotated[
-        str,
-        Option(metavar="SPEC", help=_STRATEGY_HELP),
-    ] = "auto",
+    base_url: shared.BaseUrl = None,
+    strategy: shared.Strategy = "auto",
     budget: Annotated[
         int | None,
         Option(metavar="TOKENS", help="Hard cap on all generated tokens. Default: 16 x --max-tokens."),
     ] = None,
-    mean_budget: Annotated[
-        int | None, Option(metavar="TOKENS", help="Target average over questions. Needs a profile.")
-    ] = None,
-    deadline: Annotated[
-        float | None,
-        Option(metavar="SECONDS", help="Then the best answer so far is returned. Loading is not counted."),
-    ] = None,
-    profile: Annotated[
-        Path | None, Option(metavar="DIR", help="What `uarcs fit` wrote for this model.")
-    ] = None,
-    verifier: Annotated[str | None, Option(metavar="SPEC", help=_VERIFIER_HELP)] = None,
-    larger_model: Annotated[str | None, Option(metavar="NAME", help="What cascade falls back on.")] = None,
+    mean_budget: shared.MeanBudget = None,
+    deadline: shared.Deadline = None,
+    max_cost: shared.MaxCost = None,
+    price: shared.Price = None,
+    profile: shared.Profile = None,
+    verifier: shared.Verifier = None,
+    larger_model: shared.LargerModel = None,
     seed: shared.Seed = None,
     temperature: shared.Temperature = None,
     max_tokens: shared.MaxTokens = None,
@@ -66,6 +51,7 @@ def solve(
         "budget": budget,
         "mean_budget": mean_budget,
         "deadline": deadline,
+        "max_cost": max_cost,
         "seed": seed,
         "temperature": temperature,
         "max_tokens": max_tokens,
@@ -75,6 +61,8 @@ def solve(
     with (
         Solver(
             model,
+            base_url=base_url,
+            prices=shared.prices(price),
             profile=profile,
             verifier=verifier,
             larger_model=larger_model,

@@ -1,14 +1,18 @@
 """What the context asks of whatever generates tokens."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Literal, Protocol
+from typing import Any, Literal, Protocol
 
 from uarcs.core.node import Path
 from uarcs.core.span import Span
 
-Message = dict[str, str]
-Capability = Literal["continuation", "logprobs", "entropy", "states"]
+Message = dict[str, Any]
+Capability = Literal["continuation", "logprobs", "entropy", "states", "remote"]
+"""A remote backend cannot stop at a step's end, and charges for the prompt on every call."""
+
+TOOL_CALLS = "\0tool_calls\0"
+"""In a reply's text, what stands between its words and its tool calls, which follow as JSON."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,8 @@ class Prompt:
     opening: str = ""
     """What the chat template has already written of the reply, such as an opening <think>."""
     ids: tuple[int, ...] = ()
+    extras: Mapping[str, Any] = field(default_factory=dict)
+    """Further fields of an OpenAI request, such as `stop` or `tools`."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +48,11 @@ class Request:
     stop: Callable[[str], bool] | None = None
     """Given the new text so far, whether it is enough. Once true, it must stay true as the text grows."""
     states: bool = False
+    prefix_text: str = ""
+    logprobs: bool = False
+    """Wanted even where they cost something."""
+    live: bool = False
+    """Someone is waiting to see the text as it comes."""
 
     def is_met_by(self, span: Span) -> bool:
         return span.final or len(span) >= self.max_tokens or bool(self.stop and self.stop(span.text))
@@ -56,14 +67,15 @@ class Reply:
     """Tokens of the prompt and prefix that had to be computed."""
     exact: bool = False
     """The counts are known. Without this a call is charged its whole reservation."""
+    notes: set[str] = field(default_factory=set)
 
 
 class Backend(Protocol):
     @property
     def info(self) -> ModelInfo: ...
 
-    async def render(self, messages: tuple[Message, ...]) -> Prompt:
-        """Apply the chat template, once for a question."""
+    async def render(self, messages: tuple[Message, ...], extras: Mapping[str, Any]) -> Prompt:
+        """Apply the chat template, once for a question. Extras that cannot be honoured are refused."""
 
     async def encode(self, text: str) -> Span:
         """The tokens of text to be inserted into a reply."""

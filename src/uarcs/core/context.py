@@ -2,11 +2,14 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
+from typing import cast
 
 from uarcs.core.backend import Backend, Message, Prompt
-from uarcs.core.errors import BudgetSpent, UarcsError
-from uarcs.core.ledger import Ledger
+from uarcs.core.errors import BudgetSpent, CallFailed, PromptTooLong, UarcsError
+from uarcs.core.ledger import Grant, Ledger
 from uarcs.core.node import Fork, Node, Path
 from uarcs.core.pool import Answers, Pool, Solution
 from uarcs.core.segmenter import first_cut
@@ -19,6 +22,7 @@ from uarcs.core.verifier import Score, Verifier
 
 _FORCED_ANSWER_TOKENS = 12
 _CUE_TOKENS = 20
+_REMOTE_STEP_TOKENS = 40
 _AFTER_EVERY_POSITION = 2**31
 
 Calibrate = Callable[["Context", Solution], float | str]
@@ -39,8 +43,8 @@ class Context:
         self.verifier = verifier
         self.calibrate = calibrate
         self.pool = Pool(answers)
-        self.tree = Tree(self.pool, settings.cut)
-        self.ledger = Ledger(settings.budget)
+        self.tree = Tree(self.pool, settings)
+        self.ledger = Ledger(settings.budget, settings.max_cost)
         self.ledger.held["answer"] = min(_FORCED_ANSWER_TOKENS * bool(settings.cue), settings.budget // 2)
         self.ledger.held["verifier"] = min(verifier.generated_tokens if verifier else 0, settings.budget // 4)
         self.sources: list[Source] = []
@@ -49,6 +53,10 @@ class Context:
         self.tree.sources[self.root] = self.source
         self.scores: dict[Node, Score] = {}
         self.notes: list[str] = []
+        self.failures: list[CallFailed] = []
+        self.committed: Node | None = None
+        """Set by a strategy once the answer is sure to go through this node, and on along its path."""
+        self.watched = False
         self.measures: dict[str, float] = {}
         self.confident = False
         """Set by a strategy that stops early because more work would not change the answer."""
@@ -72,6 +80,16 @@ class Context:
             )
         return self.verifier
 
+    def require_continuation(self) -> None:
+        if (
+            "continuation" not in self.source.backend.info.capabilities
+            or "tools" in self.source.prompt.extras
+        ):
+            raise UarcsError(
+                "This strategy continues partial replies, which takes a local model, vLLM, SGLang or "
+                "llama.cpp, and no tools; use one that draws whole samples, such as vote."
+            )
+
     def fork(self, node: Node, count: int = 1, temperature: float | None = None) -> list[Node]:
         """New, independent ways to go on from `node`. Free until they are extended."""
         return self.tree.fork(
@@ -80,6 +98,7 @@ class Context:
 
     async def step(self, nodes: Iterable[Node]) -> list[Node]:
         """Extend each node by one step, along its own path."""
+        self.require_continuation()
         return await self._together([self._extend(node, one_step=True) for node in nodes])
 
     async def finish(self, nodes: Iterable[Node]) -> list[Node]:
@@ -99,7 +118,11 @@ class Context:
         verifier = self.require_scores(of_steps=any(not node.ending for node in nodes))
         new = [node for node in dict.fromkeys(nodes) if node not in self.scores]
         # A solution that was cut off, or that the verifier cannot read, is worth nothing and has no score.
-        if new := [node for node in new if node.ending != "truncated" and verifier.can_score(self, node)]:
+        if new := [
+            node
+            for node in new
+            if node.ending in (None, "finished", "forced") and verifier.can_score(self, node)
+        ]:
             for node, score in zip(new, await verifier.score(self, new), strict=True):
                 self.scores[node] = score
                 self.pool.rate(node, score.value, score.behaviour)
@@ -116,7 +139,11 @@ class Context:
     async def restart(self, messages: Sequence[Message], backend: Backend | None = None) -> Node:
         """A new root, for solutions to another prompt or by another model. They share pool and bill."""
         backend = backend or self.source.backend
-        source = self._open(backend, await backend.render(tuple(messages)), self.settings.max_tokens)
+        source = self._open(
+            backend,
+            await backend.render(tuple(messages), self.source.prompt.extras),
+            self.settings.max_tokens,
+        )
         root = Node(path=self._path_apart(source))
         self.tree.sources[root] = source
         return root
@@ -126,13 +153,13 @@ class Context:
     ) -> Span:
         """A greedy reply that is billed but is no solution, such as a judge's."""
         backend = backend or self.source.backend
-        source = self._open(backend, await backend.render(tuple(messages)), max_tokens)
+        source = self._open(backend, await backend.render(tuple(messages), {}), max_tokens)
         self.ledger.held["verifier"] = 0
-        async with self.ledger.reserve(self._path_apart(source), source.cap) as grant:
-            reply = await source.call(grant, ()) if grant.tokens else Span()
-        if not reply.final and grant.tokens < source.cap:
+        grants: list[Grant] = []
+        await source.call(self._path_apart(source), Span(), source.cap, grants.append)
+        if not grants[0].reply.span.final and grants[0].tokens < source.cap:
             raise BudgetSpent
-        return reply
+        return grants[0].reply.span
 
     async def insert(self, node: Node, text: str, temperature: float | None = None) -> Node:
         """Put words in the model's mouth after `node`, even one that has ended. They are billed as prompt."""
@@ -151,7 +178,7 @@ class Context:
         """Read given steps as if the model had written them, to score them. They have no vote."""
         source = self.source
         spans = [await source.backend.encode(step) for step in steps]
-        whole = sum(spans, Span())
+        whole = Span.join(spans)
         if not all(spans) or len(whole) >= source.window:
             raise UarcsError(
                 f"A given step is empty, or the steps outgrow the context of {source.backend.info.name}."
@@ -171,11 +198,13 @@ class Context:
         inserted = await source.backend.encode(cue)
         path = (*node.path, Fork(node.position, 0, 0.0, cue))
         room = min(_FORCED_ANSWER_TOKENS, source.window - node.position - len(inserted))
-        async with self.ledger.reserve(path, max(room, 0)) as grant:
-            if not grant.tokens:
-                return None
-            source.inserted += len(inserted)
-            written = await source.call(grant, node.ids + inserted.ids, _closes_brace)
+        grants: list[Grant] = []
+        with suppress(BudgetSpent, CallFailed, PromptTooLong):
+            await source.call(path, node.span + inserted, max(room, 0), grants.append, stop=_closes_brace)
+        if not grants:
+            return None
+        source.inserted += len(inserted)
+        written = grants[0].reply.span
         self.pool.discard(node)
         stub = Node(node, path, position=node.position)
         return self.tree.add(
@@ -183,8 +212,10 @@ class Context:
         )
 
     def _open(self, backend: Backend, prompt: Prompt, max_tokens: int) -> Source:
+        if self.settings.max_cost and backend.info.name not in self.settings.prices:
+            raise UarcsError(f"--max-cost needs a price for {backend.info.name}; give one with --price.")
         kept_free = (_CUE_TOKENS + _FORCED_ANSWER_TOKENS) * bool(self.settings.cue)
-        self.sources.append(Source(backend, prompt, self.settings.seed, max_tokens, kept_free))
+        self.sources.append(Source(backend, prompt, self.settings, self.ledger, max_tokens, kept_free))
         return self.sources[-1]
 
     def _path_apart(self, source: Source) -> Path:
@@ -205,29 +236,55 @@ class Context:
         return tip
 
     async def _generate(self, node: Node, one_step: bool) -> Node:
-        source, ahead = self.tree.sources[node.root], node.ahead.text
-        stop = (lambda new: first_cut(ahead + new) is not None) if one_step else None
-        room = source.cap - node.position - len(node.ahead)
-        if node.ahead.final or room <= 0 or (stop and stop("")):
-            return self.tree.grow(node, node.ahead, one_step)
-        async with self.ledger.reserve(node.path, room) as grant:
-            if grant.tokens < room and self._is_hopeless(node, grant.tokens):
-                raise BudgetSpent
-            try:
-                states = self.settings.states and source.backend is self.source.backend
-                written = await source.call(grant, node.ids + node.ahead.ids, stop, states)
-            except asyncio.CancelledError:
-                self.tree.grow(node, node.ahead + grant.reply.span, one_step=False)
-                raise
-            tip = self.tree.grow(node, node.ahead + written, one_step)
-        if not tip.ending and not (stop and stop(written.text)):
-            raise BudgetSpent
-        return tip
+        source, ahead = self.tree.sources[node.root], node.ahead
+        stop = (lambda new: first_cut(ahead.text + new) is not None) if one_step else None
+        room = source.cap - node.position - len(ahead)
+        if ahead.final or room <= 0 or (stop and stop("")):
+            return self.tree.grow(node, ahead, one_step)
+        # A server cannot be stopped at a step's end without losing its count, so it is asked for a little.
+        wanted = (
+            min(room, _REMOTE_STEP_TOKENS) if stop and "remote" in source.backend.info.capabilities else room
+        )
+        tip, unfinished = node, False
 
-    def _is_hopeless(self, node: Node, tokens: int) -> bool:
+        def receive(grant: Grant) -> None:
+            nonlocal tip, unfinished
+            written, cancelled = (
+                grant.reply.span,
+                bool(cast(asyncio.Task[Node], asyncio.current_task()).cancelling()),
+            )
+            self.notes += sorted(grant.reply.notes - set(self.notes))
+            stepped = bool(stop and stop(written.text))
+            if len(written) == wanted < room and not (written.final or stepped or cancelled):
+                tip, unfinished = (
+                    Node(
+                        node if node.step else node.parent,
+                        node.path,
+                        position=node.position,
+                        ahead=ahead + written,
+                    ),
+                    True,
+                )
+                return
+            cut_off = len(written) < grant.tokens and not (stepped or cancelled)
+            tip = self.tree.grow(node, ahead + written, one_step and not cancelled, cut_off)
+            if not (tip.ending or stepped or cancelled):
+                raise BudgetSpent
+
+        try:
+            states = self.settings.states and source.backend is self.source.backend
+            live = self.watched and self.committed is node
+            least = partial(self._fewest_useful_tokens, node)
+            await source.call(node.path, node.span + ahead, wanted, receive, least, stop, states, live)
+        except CallFailed as failure:
+            self.failures.append(failure)
+            return self.tree.add(node.child(Span(), "failed"))
+        return await self._generate(tip, one_step) if unfinished else tip
+
+    def _fewest_useful_tokens(self, node: Node) -> int:
         """Starting a solution is a waste with fewer tokens than any that gave an answer needed."""
         lengths = [solution.node.position for solution in self.pool.solutions if solution.answer is not None]
-        return tokens < (1 if node.position else min(lengths, default=1))
+        return 1 if node.position else min(lengths, default=1)
 
 
 def _closes_brace(text: str) -> bool:

@@ -11,4 +11,5 @@ def digest(*parts: object) -> str:
 
 
 def stream_key(revision: str, request: Request) -> str:
-    return digest(revision, request.prompt.messages, request.seed, request.path)
+    extras = [request.prompt.extras] if request.prompt.extras else []
+    return digest(revision, request.prompt.messages, request.seed, request.path, *extras)

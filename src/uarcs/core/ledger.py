@@ -1,19 +1,37 @@
-"""The hard cap on generated tokens, and the bill."""
+"""The hard caps on generated tokens and on money."""
 
 import asyncio
 from collections import deque
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
+from math import inf
+from typing import NamedTuple
 
 from uarcs.core.backend import Reply
 from uarcs.core.node import Path
+
+
+class Price(NamedTuple):
+    """For a million tokens, in any one currency."""
+
+    prompt: float = 0.0
+    generated: float = 0.0
+
+    def of(self, prompt_tokens: int, generated_tokens: int) -> float:
+        return (self.prompt * prompt_tokens + self.generated * generated_tokens) / 1e6
+
+
+FREE = Price()
 
 
 @dataclass(eq=False)
 class Grant:
     path: Path
     wanted: int
+    price: Price
+    most_read: int
+    """A bound on the prompt tokens that the call can be charged for."""
     tokens: int = 0
     reply: Reply = field(default_factory=lambda: Reply(exact=True))
     """Replaced by a fresh one when a call is made."""
@@ -25,6 +43,10 @@ class Grant:
     def spent(self) -> int:
         return self.used or (len(self.reply.span) if self.reply.exact else self.tokens)
 
+    @property
+    def most_cost(self) -> float:
+        return self.price.of(self.most_read, self.tokens) if self.tokens else 0.0
+
 
 class Ledger:
     """Calls reserve before they start and settle when they end, however they end.
@@ -34,24 +56,29 @@ class Ledger:
     and a tight budget finishes one solution before it starts the next.
     """
 
-    def __init__(self, budget: int) -> None:
+    def __init__(self, budget: int, max_cost: float | None = None) -> None:
         self.budget = budget
         self.held: dict[str, int] = {}
         """Kept back, by purpose, until let go: the tokens with which to force an answer or to judge."""
         self.generated = 0
+        self.cost = 0.0
         self.estimated = False
         self.open: set[Grant] = set()
+        self._max_cost = inf if max_cost is None else max_cost
         self._reserved = 0
+        self._reserved_cost = 0.0
         self._arrivals: list[Grant] = []
         self._queue: deque[Grant] = deque()
 
     @property
     def remaining(self) -> int:
-        return self.budget - sum(self.held.values()) - self.generated - self._reserved
+        return max(self.budget - sum(self.held.values()) - self.generated - self._reserved, 0)
 
     @asynccontextmanager
-    async def reserve(self, path: Path, wanted: int) -> AsyncIterator[Grant]:
-        grant = Grant(path, wanted)
+    async def reserve(
+        self, path: Path, wanted: int, price: Price = FREE, most_read: int = 0
+    ) -> AsyncIterator[Grant]:
+        grant = Grant(path, wanted, price, most_read)
         if not self._arrivals:
             asyncio.get_running_loop().call_soon(self._queue_arrivals)
         self._arrivals.append(grant)
@@ -66,14 +93,20 @@ class Ledger:
         self._arrivals.clear()
         self._serve()
 
+    def _affordable(self, grant: Grant) -> int:
+        money = self._max_cost - self.cost - self._reserved_cost - grant.price.of(grant.most_read, 0)
+        by_money = money / grant.price.of(0, 1) if grant.price.generated else inf
+        return int(min(grant.wanted, self.remaining, by_money)) if money >= 0 else 0
+
     def _serve(self) -> None:
         while self._queue:
             grant = self._queue[0]
             if not grant.decided.is_set():
-                if grant.wanted > self.remaining and self.open:
+                if (tokens := self._affordable(grant)) < grant.wanted and self.open:
                     return
-                grant.tokens = min(grant.wanted, self.remaining)
-                self._reserved += grant.tokens
+                grant.tokens = tokens
+                self._reserved += tokens
+                self._reserved_cost += grant.most_cost
                 self.open.add(grant)
                 grant.decided.set()
             self._queue.popleft()
@@ -82,6 +115,10 @@ class Ledger:
         grant.decided.set()
         self.open.discard(grant)
         self._reserved -= grant.tokens
+        self._reserved_cost -= grant.most_cost
         self.generated += grant.spent
+        self.cost += (
+            grant.price.of(grant.reply.prefilled, grant.spent) if grant.reply.exact else grant.most_cost
+        )
         self.estimated |= not grant.reply.exact
         self._serve()

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from uarcs.core.span import Span
 
-NodeEnding = Literal["finished", "truncated", "forced"]
+NodeEnding = Literal["finished", "truncated", "forced", "failed"]
 
 
 class Fork(NamedTuple):
@@ -64,8 +64,8 @@ class Node:
         return "".join(node.step.text for node in self.steps)
 
     @property
-    def ids(self) -> tuple[int, ...]:
-        return tuple(token for node in self.steps for token in node.step.ids)
+    def span(self) -> Span:
+        return Span.join([node.step for node in self.steps])
 
     @property
     def entropy(self) -> float:

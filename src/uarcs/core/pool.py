@@ -71,7 +71,7 @@ class Pool:
         return sorted(self._solutions.values(), key=lambda solution: solution.node.path)
 
     def add(self, node: Node, text: str) -> None:
-        answer = None if node.ending == "truncated" else self._answers.extract(text)
+        answer = None if node.ending in ("truncated", "failed") else self._answers.extract(text)
         self._solutions[node] = Solution(node, answer, number=next(self._numbers))
 
     def rate(self, node: Node, score: float, behaviour: str | None) -> None:

@@ -45,7 +45,10 @@ def usage(context: Context, seconds: float) -> Usage:
         generated_tokens=context.ledger.generated,
         verifier_tokens=sum(score.tokens for score in scores),
         flops=sum(source.flops for source in context.sources) + sum(score.flops for score in scores),
-        cost=None,
+        cost=context.ledger.cost
+        if all(each.backend.info.name in context.settings.prices for each in context.sources if each.called)
+        and context.settings.prices
+        else None,
         seconds=seconds,
         estimated=context.ledger.estimated,
     )
@@ -57,7 +60,14 @@ def progress(context: Context, seconds: float) -> Progress:
     branches = [
         (".".join(str(fork.number + 1) for fork in grant.path), grant.reply.span.text) for grant in writing
     ]
-    return Progress(generated, context.ledger.budget, seconds, votes(context), branches)
+    certain = ""
+    if node := context.committed:
+        # Only a solution that has just begun is certain past its node: a step may yet be rewritten.
+        following = [
+            grant.reply.span.text for grant in writing if grant.path == node.path and not node.position
+        ]
+        certain = context.tree.text_of(node) + "".join(following)
+    return Progress(generated, context.ledger.budget, seconds, votes(context), branches, certain)
 
 
 def trace_steps(context: Context, best: Node) -> list[TraceStep]:

@@ -37,6 +37,7 @@ class Result:
     text: str
     confidence: float | None
     ending: Ending
+    kind: str
     usage: Usage
     candidates: list[Candidate]
     votes: dict[str, int]
@@ -63,3 +64,5 @@ class Progress:
     votes: dict[str, int]
     branches: list[tuple[str, str]]
     """The label and the new text of each branch being written."""
+    certain: str
+    """The start of the final text, as far as it is settled."""

@@ -36,7 +36,7 @@ class Search:
         interrupt: asyncio.Event | None = None,
         watch: Callable[[Progress], None] | None = None,
     ) -> Result:
-        self._started = time.monotonic()
+        self._started, self.context.watched = time.monotonic(), bool(watch)
         endings: dict[asyncio.Task[Any], Ending] = {}
         if interrupt:
             endings[asyncio.create_task(interrupt.wait())] = "interrupted"
@@ -92,7 +92,10 @@ class Search:
                 written = max([0, *lengths, *(node.position for node in self.context.tree.nodes)])
                 if written and left < _STEPS_TO_FORCE * seconds / written:
                     return
-            await asyncio.sleep(min(left, _TICK_SECONDS))
+            until_halfway = left - deadline / 2
+            await asyncio.sleep(
+                min(left, max(until_halfway, _TICK_SECONDS)) if self._lacks_answer() else left
+            )
 
     def _seconds(self) -> float:
         return time.monotonic() - self._started
@@ -108,6 +111,10 @@ class Search:
         notes = list(context.notes)
         if cut_off := sum(candidate.ending == "truncated" for candidate in candidates):
             notes.append(f"{cut_off} of {len(candidates)} solutions were cut off and had no vote")
+        if context.failures:
+            if not best.node.position:
+                raise context.failures[-1]
+            notes.append(f"{len(context.failures)} of the samples failed and had no vote")
         confidence = context.calibrate(context, best)
         if isinstance(confidence, str):
             notes.append(f"no confidence is given: {confidence}")
@@ -116,6 +123,7 @@ class Search:
             text=context.tree.text_of(best.node),
             confidence=None if isinstance(confidence, str) else confidence,
             ending=ending,
+            kind=context.settings.kind,
             usage=report.usage(context, self._seconds()),
             candidates=candidates,
             votes=report.votes(context),

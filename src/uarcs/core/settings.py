@@ -1,7 +1,8 @@
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 
 from uarcs.core.backend import Backend
+from uarcs.core.ledger import Price
 from uarcs.core.segmenter import first_cut
 
 
@@ -17,12 +18,18 @@ class Settings:
     temperature: float
     seed: int = 0
     mean_budget: int | None = None
+    max_cost: float | None = None
+    prices: Mapping[str, Price] = field(default_factory=dict)
+    """By model name."""
     cue: str = ""
     """Text that opens a brace for the answer, with which to end a solution that was cut off."""
     comparable: bool = True
     """Right answers tend to be equal, so a vote means something. Not so for prose or programs."""
     states: bool = False
+    logprobs: bool = False
     cut: Callable[[str], int | None] = first_cut
     """Where the first step ends. It may move a cut of `first_cut` back, but adds none."""
+    whole_samples: bool = False
+    """Nothing will look at the steps of a solution written in one go, so it stays one node."""
     larger: Backend | None = None
     """The model that a cascade falls back on."""

@@ -1,6 +1,7 @@
 """A run of tokens, with what the model reported about each."""
 
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
@@ -49,6 +50,12 @@ class Span:
             else np.concatenate((self.states, other.states)),
             other.final,
         )
+
+    @staticmethod
+    def join(spans: "list[Span]") -> "Span":
+        """Without their states."""
+        columns = ("ids", "pieces", "entropies", "logprobs")
+        return Span(*(tuple(chain.from_iterable(getattr(span, name) for span in spans)) for name in columns))  # type: ignore[arg-type]
 
     def without_states(self) -> "Span":
         return self if self.states is None else replace(self, states=None)

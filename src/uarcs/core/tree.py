@@ -1,16 +1,17 @@
 """What a search has grown so far. Nothing here spends."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
 from uarcs.core.node import Fork, Node, NodeEnding, Path, split_into_steps
 from uarcs.core.pool import Pool
+from uarcs.core.settings import Settings
 from uarcs.core.source import Source
 from uarcs.core.span import Span
 
 
 class Tree:
-    def __init__(self, pool: Pool, cut: Callable[[str], int | None]) -> None:
+    def __init__(self, pool: Pool, settings: Settings) -> None:
         self.sources: dict[Node, Source] = {}
         """By root."""
         self.revises: dict[Node, Node] = {}
@@ -19,7 +20,7 @@ class Tree:
         self.actions: dict[Node, str] = {}
         self.pruned: set[Node] = set()
         self._pool = pool
-        self._cut = cut
+        self._settings = settings
         self._forks: Counter[tuple[Path, int, float]] = Counter()
 
     def text_of(self, node: Node) -> str:
@@ -39,14 +40,15 @@ class Tree:
             self._pool.add(node, node.step.text if node.ending == "forced" else self.text_of(node))
         return node
 
-    def grow(self, node: Node, span: Span, one_step: bool) -> Node:
+    def grow(self, node: Node, span: Span, one_step: bool, cut_off: bool = False) -> Node:
         """Add `span` after `node`, as steps, and return the last. With `one_step`, the rest waits in it."""
         if not span:
             return node
-        full = node.position + len(span) >= self.sources[node.root].cap
+        full = cut_off or node.position + len(span) >= self.sources[node.root].cap
         ending: NodeEnding | None = "finished" if span.final else "truncated" if full else None
         taken = 0
-        for step in split_into_steps(span, self._cut):
+        whole = self._settings.whole_samples and not one_step
+        for step in [span] if whole else split_into_steps(span, self._settings.cut):
             taken += len(step)
             node = self.add(
                 node.child(step, ending if taken == len(span) else None, span[taken:] if one_step else None)
@@ -63,6 +65,6 @@ class Tree:
     def longest_attempt(self) -> Node | None:
         """The unfinished solution that got furthest."""
         alive = [node for node in self.nodes if node not in self.pruned]
-        extended = {node.parent for node in alive}
-        tips = [node for node in alive if node.ending != "finished" and node not in extended]
+        extended = {node.parent for node in alive if node.ending != "failed"}
+        tips = [node for node in alive if node.ending not in ("finished", "failed") and node not in extended]
         return min(tips, key=lambda node: (-node.position, node.path), default=None)

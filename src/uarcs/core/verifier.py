@@ -1,10 +1,11 @@
 """What the context asks of whatever scores steps and solutions."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from uarcs.core.backend import Backend
 from uarcs.core.node import Node
 
 if TYPE_CHECKING:
@@ -34,7 +35,7 @@ class Verifier(ABC):
     generated_tokens = 0
     """The most that it generates in one call. A verifier that generates scores only when asked."""
 
-    def load(self) -> None:  # noqa: B027
+    def load(self, open_model: Callable[[Any], Backend]) -> None:  # noqa: B027
         """Do any slow set-up, before the deadline's clock starts. May be called again."""
 
     def check(self, context: "Context") -> None:  # noqa: B027

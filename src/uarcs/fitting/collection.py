@@ -63,9 +63,13 @@ class Collection:
 
     @property
     def solver(self) -> Solver:
-        return Solver(self.backend, **self.options | {"states": self.encoder_name == "states"})
+        return Solver(
+            self.backend, **self.options | {"states": self.encoder_name == "states", "logprobs": True}
+        )
 
     def plan(self, problems: list[Problem], estimate_time: bool) -> None:
+        if "continuation" not in self.backend.info.capabilities:
+            raise UarcsError("A fit branches at steps, which takes a local model, vLLM, SGLang or llama.cpp.")
         if self.encoder_name == "text":
             text_encoder.load()
         elif "states" not in self.backend.info.capabilities:

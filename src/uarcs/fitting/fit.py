@@ -27,6 +27,7 @@ def fit(
     data: str | Path | Sequence[Problem],
     model: str | Path | Backend = DEFAULT_MODEL,
     *,
+    base_url: str | None = None,
     out: str | Path | None = None,
     budget: int = QUICK_FIT_TOKENS,
     samples: int = 8,
@@ -73,7 +74,7 @@ def fit(
         Path(out).mkdir(parents=True, exist_ok=True)
         recording = recording or Path(out, "recording")
     resuming = recording is not None and any(Path(recording).glob("part-*"))
-    with Solver(model, recording=recording) as recorder:
+    with Solver(model, base_url=base_url, recording=recording) as recorder:
         run = Collection(
             recorder.load(), options, encoder, samples, grader, compare, budget, watch or (lambda _: None)
         )

@@ -67,6 +67,7 @@ async def roll_out(
 
     async def explore(context: Context) -> None:
         leaves = await context.sample(samples)
+        _stop_on_failure(context)
         found.samples = context.pool.solutions
         found.groups = context.pool.tally()
         if branch:
@@ -85,7 +86,14 @@ async def _branch(context: Context, leaves: list[Node], rng: random.Random) -> l
     leaf = rng.choice(leaves)
     depth = rng.randrange(len(leaf.steps))
     others = await context.finish(context.fork(leaf.steps[depth].parent or context.root, BRANCH_WIDTH - 1))
+    _stop_on_failure(context)
     return [(end.steps[depth], end) for end in (leaf, *others)]
+
+
+def _stop_on_failure(context: Context) -> None:
+    """A failed call is not a wrong solution. The recording lets the fit resume."""
+    if context.failures:
+        raise context.failures[-1]
 
 
 def _mark(found: Rollouts, context: Context, grader: Grader | None) -> dict[Node, bool]:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, replace
+from statistics import fmean
 
 import numpy as np
 from numpy.typing import NDArray
@@ -125,6 +126,7 @@ def train(
         vote_power=power,
         confidence=confidence,
         least_familiarity=least_familiarity,
+        mean_score=fmean(score.value for node, score in scores.items() if node.ending == "finished"),
         table=table,
         card=summary,
     )

@@ -55,6 +55,8 @@ class Manifest(BaseModel, frozen=True):
     confidence: dict[str, list[float]]
     """By strategy: the weights of `confidence.evidence`, then the intercept."""
     least_familiarity: float
+    mean_score: float
+    """Over held-out solutions. Live scores are watched for drift from it."""
     table: Table | None
     card: dict[str, Any] = {}
     weights_sha256: str = ""

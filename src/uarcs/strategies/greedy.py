@@ -4,4 +4,5 @@ from uarcs.core.context import Context
 
 
 async def greedy(context: Context) -> None:
-    await context.sample(1, temperature=0)
+    (context.committed,) = context.fork(context.root, temperature=0)
+    await context.finish([context.committed])

@@ -3,9 +3,9 @@
 from contextlib import suppress
 
 from uarcs.core.context import Context
+from uarcs.core.errors import PromptTooLong
 from uarcs.core.node import Node
 from uarcs.core.pool import by_best_score, by_lateness
-from uarcs.core.source import PromptTooLong
 from uarcs.strategies.options import Count
 
 _REQUEST = "Check your reply for mistakes and say what you find. Then give your whole reply again, corrected."
@@ -21,7 +21,7 @@ async def revise(context: Context, *, chains: Count = 1, length: Count = 4) -> N
         if context.passed:
             return
         roots = []
-        for attempt in attempts:
+        for attempt in (attempt for attempt in attempts if attempt.ending != "failed"):
             # A chain ends where the model's context does.
             with suppress(PromptTooLong):
                 roots.append(await _ask_for_revision(context, attempt))

@@ -32,6 +32,7 @@ def children(context: Context, node: Node, count: int) -> list[Node]:
 
 async def step_all(context: Context, nodes: Sequence[Node]) -> list[Node]:
     """The best node comes first. If another round would leave too little to finish it, it is finished."""
+    context.require_continuation()
     done = [len(step.step) for step in nodes[0].steps] or [_FIRST_STEP_TOKENS]
     round_tokens = len(nodes) * sum(done) // len(done)
     answered = context.pool.tally()

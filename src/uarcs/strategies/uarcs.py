@@ -19,6 +19,8 @@ from uarcs.profiles.policy import (
 from uarcs.profiles.profile import Profile
 from uarcs.strategies.options import Count, Price
 
+_DEAD_ENDS = ("truncated", "failed")
+
 
 async def uarcs(
     context: Context,
@@ -58,14 +60,16 @@ async def uarcs(
             _keep_best(context, [step, *islice(unclaimed, len(own))])
             for step, own in zip(steps, forks, strict=True)
         ]
+        if (n or 1) == 1 and tips[0].step:
+            context.committed = tips[0]
 
 
 def _keep_best(context: Context, rivals: list[Node]) -> Node:
-    scored = all(rival in context.scores for rival in rivals if rival.ending != "truncated")
+    scored = all(rival in context.scores for rival in rivals if rival.ending not in _DEAD_ENDS)
 
     def merit(rival: Node) -> float:
         return (
-            -inf if rival.ending == "truncated" else context.scores[rival].value if scored else -rival.entropy
+            -inf if rival.ending in _DEAD_ENDS else context.scores[rival].value if scored else -rival.entropy
         )
 
     best = max(rivals, key=merit)

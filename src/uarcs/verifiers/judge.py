@@ -4,13 +4,12 @@ import json
 import random
 import re
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from uarcs.answers.markup import without_reasoning
-from uarcs.backends.loading import load_local
 from uarcs.core.backend import Backend
 from uarcs.core.context import Context
 from uarcs.core.errors import UarcsError
@@ -59,10 +58,10 @@ class Judge(Verifier):
         if self.mode not in _REQUESTS or not self.rubric.strip() or self.generated_tokens < 1:
             raise UarcsError("A judge needs a rubric, some tokens, and the mode score or choose.")
 
-    def load(self) -> None:
+    def load(self, open_model: Callable[[Any], Backend]) -> None:
         with self._loading:
             if isinstance(self.model, str | Path):
-                self.model = load_local(str(self.model))
+                self.model = open_model(self.model)
 
     async def score(self, context: Context, nodes: Sequence[Node]) -> list[Score]:
         if self.mode == "score":

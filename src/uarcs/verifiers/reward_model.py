@@ -2,8 +2,10 @@
 
 import asyncio
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
+from uarcs.core.backend import Backend
 from uarcs.core.context import Context
 from uarcs.core.node import Node
 from uarcs.core.verifier import Score, Verifier
@@ -18,7 +20,7 @@ class RewardModel(Verifier):
         self._loading = threading.Lock()
         self._model: reward.RewardModel | None = None
 
-    def load(self) -> None:
+    def load(self, open_model: Callable[[Any], Backend]) -> None:
         with self._loading:
             self._model = self._model or reward.load_reward_model(self._name, self._format)
             self.scores_steps = self._model.scores_steps

@@ -1,10 +1,12 @@
 """Unit tests, run in the sandbox, as a verifier of programs."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from uarcs import sandbox
+from uarcs.core.backend import Backend
 from uarcs.core.context import Context
 from uarcs.core.errors import UarcsError
 from uarcs.core.node import Node
@@ -19,7 +21,7 @@ class UnitTests(Verifier):
     limits: sandbox.Limits = field(default_factory=sandbox.Limits)
     exact = True
 
-    def load(self) -> None:
+    def load(self, open_model: Callable[[Any], Backend]) -> None:
         sandbox.require_sandbox()
 
     def check(self, context: Context) -> None:

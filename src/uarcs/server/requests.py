@@ -1,0 +1,120 @@
+"""A chat request. Every field is honoured for every sample, or refused by name."""
+
+import secrets
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal, Self, cast
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from uarcs.api.options import Options
+from uarcs.server.errors import Refusal
+from uarcs.strategies import parse_strategy
+
+_MOST_BRANCHES = 64
+_REPLY_SECONDS = 0.1
+_NEUTRAL = {"top_p": 1, "frequency_penalty": 0, "presence_penalty": 0, "response_format": {"type": "text"}}
+_PASSED_ON = (
+    *_NEUTRAL,
+    "stop",
+    "tools",
+    "tool_choice",
+    "parallel_tool_calls",
+    "logit_bias",
+    "reasoning_effort",
+)
+
+
+@dataclass(frozen=True)
+class Limits:
+    """The operator's. The first three are also a request's defaults."""
+
+    budget: int
+    deadline: float
+    max_cost: float | None = None
+    requests: int = 256
+    seed: int | None = None
+    api_key: str | None = None
+
+
+class Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    @classmethod
+    def read(cls, body: bytes) -> Self:
+        try:
+            return cls.model_validate_json(body)
+        except ValidationError as error:
+            first = error.errors()[0]
+            param = str(first["loc"][0]) if first["loc"] else None
+            cause = "This server does not support it" if first["type"] == "extra_forbidden" else first["msg"]
+            raise Refusal(400, f"{f'`{param}`' if param else 'The body'}: {cause}.", param) from None
+
+
+class Feedback(Strict):
+    id: str
+    answer: Annotated[str, Field(min_length=1, max_length=100_000, coerce_numbers_to_str=True)]
+
+
+class Chat(Strict):
+    model: str | None = None
+    messages: list[dict[str, Any]]
+    stream: bool | None = False
+    stream_options: dict[str, Any] | None = None
+    max_tokens: int | None = None
+    max_completion_tokens: int | None = None
+    temperature: float | None = None
+    seed: int | None = None
+    n: Literal[1] | None = None
+    logprobs: Literal[False] | None = None
+    store: Literal[False] | None = None
+    user: str | None = None
+    metadata: dict[str, str] | None = None
+
+    stop: str | list[str] | None = None
+    top_p: float | None = None
+    frequency_penalty: float | None = None
+    presence_penalty: float | None = None
+    logit_bias: dict[str, float] | None = None
+    reasoning_effort: str | None = None
+    response_format: dict[str, Any] | None = None
+    tools: list[dict[str, Any]] | None = None
+    tool_choice: str | dict[str, Any] | None = None
+    parallel_tool_calls: bool | None = None
+
+    strategy: Annotated[str, Field(max_length=200)] | None = None
+    budget: int | None = None
+    deadline: float | None = None
+    max_cost: float | None = None
+    kind: str | None = None
+
+    def options(self, limits: Limits) -> Options:
+        for name in ("budget", "deadline", "max_cost"):
+            asked, most = getattr(self, name), getattr(limits, name)
+            if asked is not None and most is not None and asked > most:
+                raise Refusal(400, f"`{name}` may be at most {most:g} on this server.", name)
+        if self.strategy:
+            counts = [
+                value for value in parse_strategy(self.strategy).options.values() if isinstance(value, int)
+            ]
+            if max(counts, default=0) > _MOST_BRANCHES:
+                raise Refusal(
+                    400, f"A strategy's counts may be at most {_MOST_BRANCHES} on this server.", "strategy"
+                )
+        # Other types of tool would have the upstream fetch an address or run code.
+        if any(tool.get("type") != "function" for tool in self.tools or ()):
+            raise Refusal(400, "`tools` may hold functions only.", "tools")
+        given = {name: getattr(self, name) for name in _PASSED_ON}
+        extras = {
+            name: value for name, value in given.items() if value not in (None, [], {}, _NEUTRAL.get(name))
+        }
+        cap = self.max_tokens if self.max_completion_tokens is None else self.max_completion_tokens
+        seed = next(seed for seed in (self.seed, limits.seed, secrets.randbits(31)) if seed is not None)
+        options: Any = self.model_dump(include={"strategy", "budget", "max_cost", "temperature"})
+        options |= {"kind": self.kind or ("json" if "response_format" in extras else None), "extras": extras}
+        # The search ends a little early, to leave time for cancelling its calls and sending the reply.
+        deadline = limits.deadline if self.deadline is None else self.deadline
+        options["deadline"] = deadline - min(_REPLY_SECONDS, deadline / 10)
+        # A forced answer would run past the caller's own cap.
+        return cast(
+            Options, options | {"seed": seed, "max_tokens": cap, "force_answer": cap is None, "trace": False}
+        )
