@@ -1,3 +1,4 @@
+import shutil
 from pathlib import Path
 
 import pytest
@@ -6,6 +7,8 @@ from reasoner import Reasoner, mixed
 
 import uarcs
 from uarcs.backends.loading import limit_spinning, load_local
+from uarcs.core.errors import UarcsError
+from uarcs.sandbox import require_sandbox
 
 limit_spinning()
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -51,3 +54,14 @@ def profile(tmp_path_factory):
     out = tmp_path_factory.mktemp("profile")
     uarcs.fit(mixed(0, 120), Reasoner(), out=out, max_tokens=60, samples=6)
     return out
+
+
+@pytest.fixture(scope="session")
+def sandbox():
+    """Skips where the machine has no sandbox, but not where ours is broken."""
+    try:
+        require_sandbox()
+    except UarcsError as error:
+        if shutil.which("bwrap") and not any(sign in str(error) for sign in ("bwrap:", "needs libseccomp")):
+            raise
+        pytest.skip(str(error))

@@ -1,6 +1,7 @@
 import json
 import shutil
 from dataclasses import replace
+from pathlib import Path
 from statistics import fmean
 
 import pytest
@@ -198,3 +199,9 @@ def test_a_fit_that_cannot_work_says_what_is_needed(questions, model, options, m
 def test_what_needs_a_profile_is_refused_without_one(options, message):
     with pytest.raises(UarcsError, match=message):
         Solver(Reasoner(), **options)
+
+
+def test_a_version_1_profile_gives_the_confidence_it_always_did():
+    stored = Path(__file__).parents[1] / "stored" / "profile-1"
+    result = uarcs.solve(NEW[1].question, Reasoner(), profile=stored, strategy="vote:n=2")
+    assert result.confidence == pytest.approx(0.0017, abs=1e-4)

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -10,6 +11,7 @@ import urllib.error
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import openai
 import pytest
@@ -356,3 +358,21 @@ def test_another_programs_file_is_refused_and_left_alone(tmp_path):
     with pytest.raises(UarcsError, match="another file"):
         monitored(tmp_path)
     assert (tmp_path / "monitor.db").read_text() == "notes that matter, " * 20
+
+
+def test_fault_4_a_temperature_is_honoured_for_prose_and_refused_by_greedy():
+    story = [{"role": "user", "content": "Tell a story."}]
+    with proxy(lambda body, number: f"Once upon time {number}.") as (client, upstream):
+        chat(client, story, temperature=0.9)
+        chat(client, story, temperature=0.8, tools=[{"type": "function", "function": {"name": "unused"}}])
+        chat(client, temperature=0)
+        with pytest.raises(openai.BadRequestError, match="temperature"):
+            chat(client, temperature=0.5, extra_body={"strategy": "greedy"})
+    assert [body["temperature"] for body in upstream.bodies] == [0.9, 0.8, 0]
+
+
+def test_a_version_1_database_opens_whole(tmp_path):
+    shutil.copy(Path(__file__).parents[1] / "stored" / "monitor-1.db", tmp_path / "monitor.db")
+    with monitored(tmp_path) as url:
+        assert [(day["labelled"], day["wrong_pick_rate"]) for day in data_at(f"{url}/audit")] == [(1, 1)]
+        assert [each["question"] for each in data_at(f"{url}/samples")] == ["What is 2 + 2?"]

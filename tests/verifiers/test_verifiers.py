@@ -5,7 +5,9 @@ import pytest
 from simulated import Simulated, in_turn, solution
 
 import uarcs
-from uarcs import Command, Judge, Solver, UarcsError, UnitTests, sandbox
+from uarcs import Command, Judge, Solver, UarcsError, UnitTests
+from uarcs.evaluation.datasets import read_problems
+from uarcs.evaluation.grading import is_correct
 
 QUESTION = "How many are 3 and 4?"
 TASK = "Write a Python function double(x).\nassert double(2) == 4"
@@ -14,14 +16,6 @@ ESSAY = "Review this change."
 
 def program(body):
     return f"Here it is:\n```python\ndef double(x):\n    return {body}\n```"
-
-
-@pytest.fixture
-def sandboxed():
-    try:
-        sandbox.require_sandbox()
-    except UarcsError as error:
-        pytest.skip(str(error))
 
 
 def test_a_function_may_be_async_or_named_by_file(tmp_path):
@@ -64,21 +58,21 @@ def test_a_slow_command_fails_and_a_missing_one_is_an_error():
         uarcs.solve(ESSAY, Simulated(), verifier="command:no-such-program")
 
 
-def test_unit_tests_stop_at_the_first_program_that_passes(sandboxed):
+def test_unit_tests_stop_at_the_first_program_that_passes(sandbox):
     exits = "```python\ndef double(x): pass\nimport os\nos._exit(0)\n```"
     result = uarcs.solve(TASK, Simulated(in_turn(program("x"), exits, program("x + x"))), verifier="tests")
     assert [candidate.score for candidate in result.candidates] == [0, 0, 1]
     assert (result.ending, result.answer) == ("passed", "def double(x):\n    return x + x")
 
 
-def test_programs_vote_by_behaviour(sandboxed):
+def test_programs_vote_by_behaviour(sandbox):
     model = Simulated(in_turn(program("9"), program("x + 1"), program("5 - x")))
     result = uarcs.solve(TASK, model, verifier=UnitTests(), strategy="vote:n=3")
     assert sorted(result.votes.values()) == [1, 2]
     assert "x + 1" in result.answer
 
 
-def test_revise_is_told_what_failed(sandboxed, tmp_path):
+def test_revise_is_told_what_failed(sandbox, tmp_path):
     (tmp_path / "tests.py").write_text(
         "\ufeffimport math\r\nassert double(21) == 42\r\ndef test_pi():\r\n    assert double(math.pi) > 6"
     )
@@ -91,7 +85,7 @@ def test_revise_is_told_what_failed(sandboxed, tmp_path):
     assert ([candidate.score for candidate in result.candidates], result.ending) == ([0.5, 1], "passed")
 
 
-def test_unit_tests_with_nothing_to_run_are_refused_before_spending(sandboxed):
+def test_unit_tests_with_nothing_to_run_are_refused_before_spending(sandbox):
     model = Simulated()
     with pytest.raises(UarcsError, match="no asserts or examples"):
         uarcs.solve("Write a Python function double(x).", model, verifier="tests")
@@ -177,3 +171,25 @@ def test_a_real_reward_model_picks_and_is_billed():
 def test_a_bad_verifier_names_the_fix(verifier, message):
     with pytest.raises(UarcsError, match=message):
         Solver(Simulated(), verifier=verifier)
+
+
+def test_search_sees_one_test_and_grading_uses_them_all(sandbox, tmp_path):
+    row = {
+        "text": "Write a function to double x.",
+        "code": "",
+        "test_list": ["assert double(2) == 4", "assert double(3) == 6"],
+    }
+    (tmp_path / "mbpp.jsonl").write_text(json.dumps(row))
+    (problem,) = read_problems(tmp_path / "mbpp.jsonl")
+    result = uarcs.solve(problem.question, Simulated(in_turn(program("x * x"))), verifier="tests")
+    assert "double(3)" not in problem.question
+    assert result.ending == "passed"
+    assert not is_correct(problem, result.answer)
+    assert is_correct(problem, "def double(x): return 2 * x")
+
+
+@pytest.mark.parametrize(
+    "file", ["humaneval/HumanEval.jsonl.gz", "mbpp/mbpp.jsonl.gz", "mbpp/sanitized-mbpp.json"]
+)
+def test_the_coding_benchmarks_grade_their_own_solutions_as_right(sandbox, shared_data, file):
+    assert all(is_correct(each, each.answer) for each in read_problems(shared_data / file)[::40])

@@ -23,6 +23,8 @@ from uarcs.strategies import Spec, parse_strategy
 from uarcs.verifiers.ensemble import Ensemble
 
 _MEAN_BUDGETS_IN_DEFAULT_BUDGET = 4
+_SERVED_LENGTH_FACTOR = 4
+"""Served models are larger, write longer solutions and seldom loop."""
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,8 @@ def strategy_spec(options: Options, profile: Profile | None) -> Spec:
 
 
 def solution_cap(backend: Backend, asked: Asked, options: Options) -> int:
-    return options.get("max_tokens") or asked.style.max_tokens + THINKING_TOKENS * backend.info.thinks
+    usual = asked.style.max_tokens * (_SERVED_LENGTH_FACTOR if "remote" in backend.info.capabilities else 1)
+    return options.get("max_tokens") or usual + THINKING_TOKENS * backend.info.thinks
 
 
 async def assemble(parts: Parts, asked: Asked, options: Options) -> Search:
@@ -84,12 +87,13 @@ async def assemble(parts: Parts, asked: Asked, options: Options) -> Search:
         budget=options.get("budget") or usual_budget,
         max_tokens=max_tokens,
         temperature=DEFAULT_TEMPERATURE if temperature is None else temperature,
+        temperature_given=temperature is not None,
         seed=options.get("seed") or 0,
         mean_budget=mean_budget,
         max_cost=options.get("max_cost"),
         prices=parts.prices,
         cue=asked.style.cue if can_force and options.get("force_answer") is not False else "",
-        comparable=asked.style.comparable or "tools" in extras,
+        comparable=asked.style.comparable,
         logprobs=bool(options.get("logprobs") or profile),
         states=bool(options.get("states") or (profile and profile.manifest.encoder == "states")),
         cut=partial(learned_cut, profile.weights.boundaries) if profile else first_cut,

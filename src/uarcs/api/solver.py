@@ -135,7 +135,10 @@ class Solver:
 
     def _with(self, options: Options) -> Options:
         merged: Options = {**self._options, **checked(options)}
-        strategy_spec(merged, self.profile)
+        if strategy_spec(merged, self.profile).name == "greedy" and options.get("temperature"):
+            raise UarcsError(
+                "greedy cannot honour a `temperature`; leave it out, or use the strategy vote:n=1."
+            )
         return merged
 
     def _prepare(self, questions: Iterable[Question], options: Options) -> tuple[list[Asked], Options]:

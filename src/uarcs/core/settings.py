@@ -16,6 +16,7 @@ class Settings:
     max_tokens: int
     """The length at which one solution is cut off."""
     temperature: float
+    temperature_given: bool = False
     seed: int = 0
     mean_budget: int | None = None
     max_cost: float | None = None

@@ -12,6 +12,7 @@ from uarcs.answers import Kind, detect_kind, numerals
 from uarcs.answers.markup import find_boxes
 from uarcs.answers.math_answers import normalise
 from uarcs.core.errors import UarcsError
+from uarcs.evaluation.programs import Task, coding_task
 from uarcs.evaluation.records import Record, column_key, read_records
 
 # The first name of each is taken whenever it is present.
@@ -34,6 +35,8 @@ class Problem:
     question: str
     answer: str | None
     kind: Kind | None
+    task: Task | None = None
+    """For a program: the tests that grade it, which search never sees."""
 
 
 def read_problems(
@@ -59,6 +62,8 @@ def read_problems(
 def _problem(
     row: int, record: Record, question_names: tuple[str, ...], answer_names: tuple[str, ...]
 ) -> Problem:
+    if task := coding_task(record.fields):
+        return Problem(_id(row, task.question), task.question, task.solution, "code", task)
     asked = _field(record, question_names, "question")
     answer = _answer_text(record, _field(record, answer_names, "answer"))
     if isinstance(asked, dict) and "stem" in asked:
@@ -73,8 +78,11 @@ def _problem(
     if listed := record.fields.get("choices") or record.fields.get("options"):
         question = _with_listed_options(record, question, listed, answer)
     answer, kind = _answer_and_kind(record, question, answer)
-    digest = hashlib.sha256(question.encode(errors="replace")).hexdigest()[:8]
-    return Problem(f"{row}-{digest}", question, answer, kind)
+    return Problem(_id(row, question), question, answer, kind)
+
+
+def _id(row: int, question: str) -> str:
+    return f"{row}-{hashlib.sha256(question.encode(errors='replace')).hexdigest()[:8]}"
 
 
 def _field(record: Record, names: tuple[str, ...], role: str) -> Any:

@@ -3,6 +3,7 @@
 from uarcs.answers import AnswerFormat
 from uarcs.core.errors import UarcsError
 from uarcs.evaluation.datasets import Problem
+from uarcs.sandbox import run_tests
 
 
 def is_correct(problem: Problem, answer: str | None) -> bool:
@@ -13,4 +14,6 @@ def is_correct(problem: Problem, answer: str | None) -> bool:
         )
     if answer is None:
         return False
+    if problem.task:
+        return run_tests(f"{problem.task.preamble}\n{answer}", problem.task.tests).passed
     return AnswerFormat.for_question(problem.question, problem.kind).equivalent(problem.answer, answer)

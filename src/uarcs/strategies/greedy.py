@@ -4,5 +4,9 @@ from uarcs.core.context import Context
 
 
 async def greedy(context: Context) -> None:
-    (context.committed,) = context.fork(context.root, temperature=0)
+    await one_solution(context, temperature=0)
+
+
+async def one_solution(context: Context, temperature: float) -> None:
+    (context.committed,) = context.fork(context.root, temperature=temperature)
     await context.finish([context.committed])

@@ -49,5 +49,6 @@ class UnitTests(Verifier):
             1 - len(failures) / len(tests),
             passed=report.passed,
             feedback="\n".join(dict.fromkeys(failures)),
-            behaviour=repr(report.behaviour),
+            # Programs that crash or hang agree on nothing.
+            behaviour=repr(report.behaviour) if report.ending == "finished" else None,
         )
