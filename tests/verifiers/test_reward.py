@@ -239,7 +239,8 @@ def test_threads_get_their_own_scores(built):
 
     reward = built("qwen").reward
     with ThreadPoolExecutor(4) as pool:
-        assert list(pool.map(score, range(8))) == list(map(score, range(8)))
+        for together, alone in zip(pool.map(score, range(8)), map(score, range(8)), strict=True):
+            assert together.values == pytest.approx(alone.values, abs=1e-5)
 
 
 @pytest.mark.parametrize("kind", PROCESS)

@@ -16,7 +16,7 @@ def load_local(
 ) -> "LocalBackend":
     if not all(map(find_spec, ("numba", "torch", "transformers"))):
         raise UarcsError(
-            'Running a model needs the `local` extra; in the checkout, run: pip install ".[local]"'
+            'A local model needs torch; run pip install ".[local]" in the clone, or give --base-url.'
         )
     folder = checkpoint.find_checkpoint(name)
 
