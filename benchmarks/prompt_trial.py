@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 import numpy as np
+from record import RECORDING
 
 from uarcs import Solver
 from uarcs.evaluation.datasets import read_problems
@@ -40,31 +41,17 @@ def compare(solver: Solver, title: str, problems: list, arms: dict[str, dict]) -
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="holds gsm8k/ and arc/")
-    parser.add_argument("--recording", type=Path, default=Path("recordings/smollm2-1.7b"))
-    parser.add_argument(
-        "--only",
-        nargs="+",
-        choices=["math", "choice", "temperature"],
-        default=["math", "choice", "temperature"],
-    )
-    parser.add_argument("--prompts", nargs="+", choices=INSTRUCTIONS, default=list(INSTRUCTIONS))
-    arguments = parser.parse_args()
-    gsm8k = gsm8k_split(arguments.data / "gsm8k", "fit")
-    prompts = {name: {"instruction": INSTRUCTIONS[name], "temperature": 0.7} for name in arguments.prompts}
-    with Solver(recording=arguments.recording, strategy="vote:n=1", concurrency=56) as solver:
-        if "math" in arguments.only:
-            compare(solver, "GSM8K, one sample at 0.7", gsm8k[:220], prompts)
-        if "choice" in arguments.only:
-            arc = read_problems(arguments.data / "arc/ARC-Challenge-Train.jsonl.gz")[:60]
-            compare(
-                solver,
-                "ARC-Challenge, one sample at 0.7",
-                arc,
-                {k: v for k, v in prompts.items() if k != "boxed"},
-            )
-        if "temperature" in arguments.only:
-            arms = {str(t): {"temperature": t, "strategy": "vote:n=4"} for t in (0.7, 0.4, 1.0)}
-            compare(solver, "GSM8K, a vote of four with the default prompt", gsm8k[:30], arms)
+    data = parser.parse_args().data
+    gsm8k = gsm8k_split(data / "gsm8k", "fit")
+    arc = read_problems(data / "arc/ARC-Challenge-Train.jsonl.gz")
+    prompts = {name: {"instruction": instruction} for name, instruction in INSTRUCTIONS.items()}
+    best_two = {name: prompts[name] for name in ("bare", "steps")}
+    temperatures = {str(each): {"temperature": each, "strategy": "vote:n=4"} for each in (0.7, 0.4, 1.0)}
+    with Solver(recording=RECORDING, strategy="vote:n=1", temperature=0.7, concurrency=56) as solver:
+        compare(solver, "GSM8K, one sample", gsm8k[:100], prompts)
+        compare(solver, "GSM8K, one sample", gsm8k[:220], best_two)
+        compare(solver, "ARC-Challenge, one sample", arc[:60], best_two)
+        compare(solver, "GSM8K, the bare question, a vote of four", gsm8k[:30], temperatures)
 
 
 if __name__ == "__main__":
