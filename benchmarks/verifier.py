@@ -36,7 +36,7 @@ def on_new_questions(profile: uarcs.Profile, problems: list) -> dict:
     for found in questions:
         scores |= score_all(found, run.features, weights.step_heads, weights.solution_heads)
         labels |= step_labels(found)
-    figures = card.of_signals(questions, labels, scores, manifest.policy)
+    figures = card.of_signals(questions, labels, scores, manifest.policy, fitted_on=False)
     if manifest.confidence:
         rule = Rule(by_score(manifest.vote_power), stops_early=True)
         figures["votes"] = card.votes(questions, scores, manifest.vote_power)

@@ -53,7 +53,7 @@ def progress_view() -> Iterator[Callable[[FitProgress], None]]:
             left = bar.tasks[0].time_remaining
             console.print(
                 f"{progress.stage}: {progress.tokens:,} tokens"
-                + (f", {left / 60:.0f} min left" if left else "")
+                + (f", {left / 60:.0f} min left" if left and left >= 60 else "")
             )
 
     try:

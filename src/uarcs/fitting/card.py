@@ -5,6 +5,8 @@ from statistics import fmean
 from typing import Any
 
 import numpy as np
+from sklearn.isotonic import IsotonicRegression
+from sklearn.model_selection import PredefinedSplit, cross_val_predict
 
 from uarcs.core.node import Node
 from uarcs.core.pool import by_score
@@ -31,11 +33,16 @@ def estimate(per_question: Sequence[float]) -> Card:
 
 
 def of_signals(
-    questions: list[Rollouts], labels: dict[Node, float], scores: Scores, policy: FittedPolicy
+    questions: list[Rollouts],
+    labels: dict[Node, float],
+    scores: Scores,
+    policy: FittedPolicy,
+    fitted_on: bool,
 ) -> Card:
+    """Where the policy was `fitted_on` these questions, its error curves are cross-validated."""
     return {
         "solutions": _ranking(questions, scores, policy),
-        "steps": _step_signals(labels, scores, policy),
+        "steps": _step_signals(labels, scores, policy, fitted_on),
         "actions": _actions(questions, scores, policy),
     }
 
@@ -65,14 +72,18 @@ def _ranking(questions: list[Rollouts], scores: Scores, policy: FittedPolicy) ->
     return card
 
 
-def _step_signals(labels: dict[Node, float], scores: Scores, policy: FittedPolicy) -> Card:
+def _step_signals(labels: dict[Node, float], scores: Scores, policy: FittedPolicy, fitted_on: bool) -> Card:
     steps, errors = readings(list(labels), scores), 1 - np.array(list(labels.values()))
+    numbers: dict[Node, int] = {}
+    folds = PredefinedSplit([numbers.setdefault(node.root, len(numbers)) % FOLDS for node in labels])
+    curve = IsotonicRegression(out_of_bounds="clip")
     card: Card = {}
     for signal, fit in policy.signals.items():
         uncertainty = policy.mixture.uncertainty(steps, signal)
+        risk = cross_val_predict(curve, uncertainty, errors, cv=folds) if fitted_on else fit.risk(uncertainty)
         card[signal] = {
             "auroc": auroc(uncertainty, errors),
-            **calibration(fit.risk(uncertainty), errors)._asdict(),
+            **calibration(risk, errors)._asdict(),
         }
     return card
 

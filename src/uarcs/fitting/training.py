@@ -81,7 +81,7 @@ def train(
         )
     labels = {node: label for own in by_question for node, label in own.items()}
     policy = fit_policy(questions, scores, labels)
-    summary = card.of_signals(questions, labels, scores, policy)
+    summary = card.of_signals(questions, labels, scores, policy, fitted_on=True)
 
     # Agreeing with the majority says nothing of how often the majority is right.
     keyed = [found for found in questions if found.keyed]

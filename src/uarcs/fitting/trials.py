@@ -70,7 +70,7 @@ async def run_trials(run: Collection, trained: Trained, questions: list[Rollouts
         run.report("Calibrating", trial.tokens)
         return trial.tokens
 
-    solutions = [(trial, BRANCH_WIDTH + 1) for trial in greedy + stepwise]
+    solutions = [(trial, 1) for trial in greedy] + [(trial, BRANCH_WIDTH + 1) for trial in stepwise]
     solutions += [(trial, SOLUTIONS_IN_DEFAULT_BUDGET) for trial in compared]
     jobs = [
         (cap := count * run.caps[trial.found.problem], partial(attempt, trial, cap))
