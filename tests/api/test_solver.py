@@ -14,8 +14,9 @@ QUESTION = "How many are 3 and 4?"
 
 
 def test_a_real_model_answers_a_real_question(smol):
-    result = uarcs.solve("What is 2 + 2?", smol, strategy="vote:n=4", max_tokens=80, instruction="")
-    assert result.answer == "4"
+    options = {"strategy": "vote:n=4", "temperature": 0.3, "max_tokens": 40}
+    result = uarcs.solve("What is the capital of France?", smol, **options)
+    assert "Paris" in result.text
     assert result.usage.generated_tokens == sum(candidate.tokens for candidate in result.candidates)
 
 

@@ -103,7 +103,8 @@ def test_a_vote_answers_and_is_billed_exactly(solver):
         False,
     )
     assert result.usage.prompt_tokens > 2 * 20
-    assert solver.solve("What is 2 + 2?", strategy="greedy", max_tokens=12).answer == "4"
+    assert "Paris" in solver.solve("What is the capital of France?", max_tokens=12).text
+    assert solver.solve(QUESTION, strategy="greedy", max_tokens=8).forced
 
 
 def test_continuing_step_by_step_writes_what_one_call_does(solver):

@@ -10,7 +10,7 @@ import numpy as np
 
 from uarcs.answers import Kind
 from uarcs.api.assembly import solution_cap
-from uarcs.api.options import Options
+from uarcs.api.options import DEFAULT_TEMPERATURE, Options
 from uarcs.api.questions import ask
 from uarcs.api.solver import Solver
 from uarcs.core.backend import Backend
@@ -124,12 +124,13 @@ class Collection:
         self.watch(FitProgress(stage, self.tokens, max(self.expected_tokens, self.tokens)))
 
     def scope(self, questions: list[Rollouts]) -> Scope:
+        temperature = self.options.get("temperature")
         kinds = Counter(self.kinds[found.problem] for found in questions)
         return Scope(
             model=self.backend.info.name,
             revision=self.backend.info.revision,
             kinds=sorted(kind for kind, count in kinds.items() if count >= _LEAST_OF_A_KIND),
-            temperature=self.options.get("temperature"),
+            temperature=DEFAULT_TEMPERATURE if temperature is None else temperature,
             max_tokens=self.options.get("max_tokens"),
             instruction=self.options.get("instruction"),
             seed=self.options.get("seed") or 0,

@@ -27,7 +27,7 @@ class Scope(BaseModel, frozen=True):
     model: str
     revision: str
     kinds: list[str]
-    temperature: float | None
+    temperature: float
     max_tokens: int | None
     instruction: str | None
     seed: int
