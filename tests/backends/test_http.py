@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+import random
 import socket
 import subprocess
 import sys
@@ -11,6 +12,7 @@ import pytest
 from aiohttp import web
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from reasoner import problems
 from simulated import solution, words
 from upstream import Upstream, completion, eventually, refusal
 
@@ -265,3 +267,24 @@ def test_this_path_runs_without_torch():
     assert (done.returncode, done.stderr) == (0, "")
     assert "Answer   12" in done.stdout
     assert "Price    0.000200" in done.stdout
+
+
+def test_a_served_model_can_be_fitted():
+    def reason(body, number):
+        rng, (question, *begun) = random.Random(body["seed"]), (each["content"] for each in body["messages"])
+        written = begun[0] if begun else ""
+        steps = [
+            f"Then we add {rng.choice(['rightly'] * 3 + ['wrongly'])}"
+            for _ in range(2 - written.count("Then"))
+        ]
+        answer = int(question.split()[4]) + 1 + ("wrongly" in written + "".join(steps))
+        text = "\n".join([""] * bool(written) + [*steps, f"The answer is {answer}."])
+        return completion(text, tokens=len(words(text)))
+
+    with Upstream(reason, "vllm") as upstream:
+        profile = uarcs.fit(problems(0, 24), base_url=upstream.url, samples=4, max_tokens=60)
+        result = uarcs.solve(
+            problems(5, 1)[0].question, base_url=upstream.url, profile=profile, strategy="vote"
+        )
+    assert (profile.manifest.scope.model, profile.manifest.encoder) == ("mock", "text")
+    assert {each.answer for each in result.candidates if each.score > 0.5} == {"6"}

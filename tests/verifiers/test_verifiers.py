@@ -1,5 +1,6 @@
 import json
 import re
+from dataclasses import replace
 
 import pytest
 from simulated import Simulated, in_turn, solution
@@ -193,3 +194,22 @@ def test_search_sees_one_test_and_grading_uses_them_all(sandbox, tmp_path):
 )
 def test_the_coding_benchmarks_grade_their_own_solutions_as_right(sandbox, shared_data, file):
     assert all(is_correct(each, each.answer) for each in read_problems(shared_data / file)[::40])
+
+
+def test_a_judge_with_no_price_is_refused_before_the_writer_spends():
+    writer, judge = Simulated(), Simulated()
+    judge.info = replace(judge.info, name="dear")
+    with pytest.raises(UarcsError, match="price for dear"):
+        uarcs.solve(ESSAY, writer, verifier=Judge("Any.", judge), prices=(1, 1), max_cost=1)
+    assert writer.generated == 0
+
+
+def test_a_pass_that_was_pruned_is_not_reported():
+    async def discard_the_pass(context):
+        context.prune((await context.sample(2))[:1])
+
+    model = Simulated(in_turn(solution(1), solution(2)))
+    result = uarcs.solve(
+        QUESTION, model, strategy=discard_the_pass, verifier=lambda _, text: text.endswith("1.")
+    )
+    assert (result.answer, result.ending) == ("2", "finished")

@@ -69,7 +69,7 @@ class Context:
     @property
     def passed(self) -> bool:
         """An exact verifier has accepted a solution."""
-        return any(score.passed for score in self.scores.values())
+        return any(score.passed for node, score in self.scores.items() if node not in self.tree.pruned)
 
     def require_scores(self, of_steps: bool = False) -> Verifier:
         """Call this first, so that a strategy that cannot run is refused before it spends."""
@@ -89,6 +89,10 @@ class Context:
                 "This strategy continues partial replies, which takes a local model, vLLM, SGLang or "
                 "llama.cpp, and no tools; use one that draws whole samples, such as vote."
             )
+
+    def require_price(self, backend: Backend) -> None:
+        if self.settings.max_cost and backend.info.name not in self.settings.prices:
+            raise UarcsError(f"--max-cost needs a price for {backend.info.name}; give one with --price.")
 
     def fork(self, node: Node, count: int = 1, temperature: float | None = None) -> list[Node]:
         """New, independent ways to go on from `node`. Free until they are extended."""
@@ -212,8 +216,7 @@ class Context:
         )
 
     def _open(self, backend: Backend, prompt: Prompt, max_tokens: int) -> Source:
-        if self.settings.max_cost and backend.info.name not in self.settings.prices:
-            raise UarcsError(f"--max-cost needs a price for {backend.info.name}; give one with --price.")
+        self.require_price(backend)
         kept_free = (_CUE_TOKENS + _FORCED_ANSWER_TOKENS) * bool(self.settings.cue)
         self.sources.append(Source(backend, prompt, self.settings, self.ledger, max_tokens, kept_free))
         return self.sources[-1]
@@ -249,22 +252,13 @@ class Context:
 
         def receive(grant: Grant) -> None:
             nonlocal tip, unfinished
-            written, cancelled = (
-                grant.reply.span,
-                bool(cast(asyncio.Task[Node], asyncio.current_task()).cancelling()),
-            )
+            written = grant.reply.span
+            cancelled = bool(cast(asyncio.Task[Node], asyncio.current_task()).cancelling())
             self.notes += sorted(grant.reply.notes - set(self.notes))
             stepped = bool(stop and stop(written.text))
             if len(written) == wanted < room and not (written.final or stepped or cancelled):
-                tip, unfinished = (
-                    Node(
-                        node if node.step else node.parent,
-                        node.path,
-                        position=node.position,
-                        ahead=ahead + written,
-                    ),
-                    True,
-                )
+                parent, unfinished = node if node.step else node.parent, True
+                tip = Node(parent, node.path, position=node.position, ahead=ahead + written)
                 return
             cut_off = len(written) < grant.tokens and not (stepped or cancelled)
             tip = self.tree.grow(node, ahead + written, one_step and not cancelled, cut_off)

@@ -19,6 +19,7 @@ async def cascade(
         raise UarcsError(
             "cascade needs a --larger-model, and a --profile fitted with answers on this kind of question."
         )
+    context.require_price(context.settings.larger)
     context.pool.weigh = by_score(profile.manifest.vote_power)
     while (left := n - len(context.pool.solutions)) > 0:
         # One solution's worth of the budget is kept for the larger model.

@@ -63,6 +63,10 @@ class Judge(Verifier):
             if isinstance(self.model, str | Path):
                 self.model = open_model(self.model)
 
+    def check(self, context: Context) -> None:
+        if not isinstance(self.model, str | Path | None):
+            context.require_price(self.model)
+
     async def score(self, context: Context, nodes: Sequence[Node]) -> list[Score]:
         if self.mode == "score":
             marks = await settle(self._ask(context, [node], range(_TOP_SCORE + 1)) for node in nodes)
