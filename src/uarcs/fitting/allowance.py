@@ -8,8 +8,8 @@ from uarcs.core.node import Fork
 from uarcs.core.tasks import run_all
 
 
-async def spend(budget: int, jobs: Sequence[tuple[int, Callable[[], Awaitable[int]]]], at_once: int) -> int:
-    """Run jobs in order for as long as the next one's cap fits, and return the tokens they used.
+async def spend(budget: int, jobs: Sequence[tuple[int, Callable[[], Awaitable[int]]]], at_once: int) -> None:
+    """Run jobs in order for as long as the next one's cap fits.
 
     A job is its cap and a function that returns what it used. Which jobs run does not depend on timing.
     """
@@ -22,4 +22,3 @@ async def spend(budget: int, jobs: Sequence[tuple[int, Callable[[], Awaitable[in
                     grant.used = await job()
 
     await run_all(run(number, *job) for number, job in enumerate(jobs))
-    return ledger.generated

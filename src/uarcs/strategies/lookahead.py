@@ -17,11 +17,11 @@ async def lookahead(
     diversity: Share = 0.25,
 ) -> None:
     async def value_ahead(nodes: list[Node]) -> list[float]:
+        # Scouting must leave enough to finish a solution.
+        if context.remaining < 2 * context.source.cap:
+            return await values(context, nodes, aggregate)
         scouts = [context.fork(node, temperature=0)[0] for node in nodes]
         for _ in range(k):
-            # Scouting must leave enough to finish a solution.
-            if context.remaining < 2 * context.source.cap and scouts and not scouts[0].step:
-                return await values(context, nodes, aggregate)
             scouts = await context.step(scouts)
             context.prune(scouts)
         return await values(context, scouts, aggregate)
