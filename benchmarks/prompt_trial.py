@@ -47,7 +47,9 @@ def main() -> None:
     prompts = {name: {"instruction": instruction} for name, instruction in INSTRUCTIONS.items()}
     best_two = {name: prompts[name] for name in ("bare", "steps")}
     temperatures = {str(each): {"temperature": each, "strategy": "vote:n=4"} for each in (0.7, 0.4, 1.0)}
-    with Solver(recording=RECORDING, strategy="vote:n=1", temperature=0.7, concurrency=56) as solver:
+    with Solver(
+        recording=RECORDING, profile="none", strategy="vote:n=1", temperature=0.7, concurrency=56
+    ) as solver:
         compare(solver, "GSM8K, one sample", gsm8k[:100], prompts)
         compare(solver, "GSM8K, one sample", gsm8k[:220], best_two)
         compare(solver, "ARC-Challenge, one sample", arc[:60], best_two)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from uarcs import Solver
 from uarcs.api.blocking import run_cancellable
+from uarcs.core.defaults import DEFAULT_MODEL
 from uarcs.evaluation.datasets import Problem, read_problems
 from uarcs.evaluation.splits import gsm8k_split
 from uarcs.fitting.allowance import spend
@@ -14,6 +15,28 @@ from uarcs.fitting.rollouts import roll_out
 
 RECORDING = Path("recordings/smollm2-1.7b")
 NO_CAP = 10**6
+DEEP_QUESTIONS, DEEP_SAMPLES = 120, 8
+"""The first training questions get more samples than the rest, and a branch."""
+
+FILES = {
+    "math500": "math/math500_test.jsonl.gz",
+    "arc-challenge": "arc/ARC-Challenge-Test.jsonl.gz",
+    "humaneval": "humaneval/HumanEval.jsonl.gz",
+    "mbpp": "mbpp/mbpp.jsonl.gz",
+    "bbh": "bbh/logical_deduction_three_objects.json",
+}
+SIZES = {
+    "training": (600, 3),
+    "validation": (0, 0),
+    "development": (300, 4),
+    "sealed": (0, 0),
+    "math500": (30, 4),
+    "arc-challenge": (60, 4),
+    "humaneval": (30, 4),
+    "mbpp": (30, 4),
+    "bbh": (50, 2),
+}
+"""The questions, and the samples of each, that the recording holds."""
 
 
 def training_mix(data: Path) -> list[Problem]:
@@ -27,33 +50,47 @@ def training_mix(data: Path) -> list[Problem]:
     ]
 
 
-def problems_of(data: Path, split: str) -> list[Problem]:
-    return training_mix(data) if split == "training" else gsm8k_split(data / "gsm8k", split)
+def problems_of(data: Path, name: str) -> list[Problem]:
+    if name not in FILES:
+        return training_mix(data) if name == "training" else gsm8k_split(data / "gsm8k", name)
+    problems = read_problems(data / FILES[name])
+    problems = problems[10:510] if name == "mbpp" else problems
+    # Some files run from easy to hard.
+    random.Random(0).shuffle(problems)
+    return problems
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="holds gsm8k/, math/ and arc/")
-    parser.add_argument("split", choices=["training", "validation", "development", "sealed"])
-    parser.add_argument("--questions", type=int, default=600)
-    parser.add_argument("--samples", type=int, default=8)
+    parser.add_argument("data", type=Path, help="holds the benchmarks' upstream files")
+    parser.add_argument("sets", nargs="+", choices=SIZES)
+    parser.add_argument("--questions", type=int)
+    parser.add_argument("--samples", type=int)
+    parser.add_argument("--model", default=DEFAULT_MODEL)
+    parser.add_argument("--recording", type=Path, default=RECORDING)
     parser.add_argument("--shard", type=int, nargs=2, default=(0, 1), metavar=("INDEX", "COUNT"))
     arguments = parser.parse_args()
     index, count = arguments.shard
-    problems = problems_of(arguments.data, arguments.split)[: arguments.questions]
-    with Solver(recording=RECORDING, states=True) as solver:
+    with Solver(arguments.model, recording=arguments.recording, profile="none", states=True) as solver:
 
-        async def record(number: int) -> int:
+        async def record(name: str, number: int, problem: Problem) -> int:
+            deep = name == "training" and number < DEEP_QUESTIONS
+            samples = max(arguments.samples or SIZES[name][1], DEEP_SAMPLES * deep)
             # Without its key, so that a sealed question is never graded here.
-            unkeyed = Problem("", problems[number].question, None, problems[number].kind)
-            found = await roll_out(
-                solver, unkeyed, arguments.samples, NO_CAP, branch=arguments.split != "sealed"
-            )
-            print(f"question {number}: {found.tokens} tokens", flush=True)
+            unkeyed = Problem("", problem.question, None, problem.kind)
+            found = await roll_out(solver, unkeyed, samples, NO_CAP, branch=deep)
+            print(f"{name} {number}: {found.tokens} tokens", flush=True)
             return found.tokens
 
-        jobs = [(NO_CAP, partial(record, n)) for n in range(len(problems)) if n // 10 % count == index]
-        run_cancellable(spend(NO_CAP * len(jobs), jobs, at_once=10))
+        jobs = [
+            (NO_CAP, partial(record, name, number, problem))
+            for name in arguments.sets
+            for number, problem in enumerate(
+                problems_of(arguments.data, name)[: arguments.questions or SIZES[name][0]]
+            )
+            if (number + number // 10) % count == index
+        ]
+        run_cancellable(spend(NO_CAP * len(jobs), jobs, at_once=20))
 
 
 if __name__ == "__main__":

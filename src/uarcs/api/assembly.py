@@ -8,6 +8,7 @@ from uarcs.answers.tool_calls import WithToolCalls
 from uarcs.api.options import DEFAULT_TEMPERATURE, SOLUTIONS_IN_DEFAULT_BUDGET, THINKING_TOKENS, Options
 from uarcs.api.profiled import Calibration
 from uarcs.api.questions import Asked
+from uarcs.backends.recorded import RecordedBackend
 from uarcs.core.backend import Backend
 from uarcs.core.context import Calibrate, Context
 from uarcs.core.errors import UarcsError
@@ -21,6 +22,7 @@ from uarcs.profiles.boundaries import learned_cut
 from uarcs.profiles.profile import Profile
 from uarcs.strategies import Spec, parse_strategy
 from uarcs.verifiers.ensemble import Ensemble
+from uarcs.verifiers.recorded_ensemble import RecordedEnsemble
 
 _MEAN_BUDGETS_IN_DEFAULT_BUDGET = 4
 _SERVED_LENGTH_FACTOR = 4
@@ -62,14 +64,19 @@ def solution_cap(backend: Backend, asked: Asked, options: Options) -> int:
 
 async def assemble(parts: Parts, asked: Asked, options: Options) -> Search:
     spec, question, kind = strategy_spec(options, parts.profile), asked.answers.question, asked.answers.kind
-    profile, verifier = parts.profile, parts.verifier
+    profile, verifier, reads_states = parts.profile, parts.verifier, False
     if profile is None:
         calibrate = _unknown("there is no profile; `uarcs fit` makes one")
     elif kind not in profile.manifest.scope.kinds:
         profile, calibrate = None, _unknown(f"the profile was not fitted on {kind} questions")
     else:
-        verifier = Ensemble(profile, question)
-        calibrate = Calibration(profile, verifier, asked, options, spec.name)
+        recorded = parts.backend if isinstance(parts.backend, RecordedBackend) else None
+        reads_states = profile.manifest.encoder == "states"
+        if recorded and reads_states:
+            verifier, reads_states = RecordedEnsemble(profile, question, recorded), False
+        else:
+            verifier = Ensemble(profile, question)
+        calibrate = Calibration(profile, asked, options, spec.name)
     max_tokens, mean_budget = solution_cap(parts.backend, asked, options), options.get("mean_budget")
     usual_budget = max(
         SOLUTIONS_IN_DEFAULT_BUDGET * max_tokens, _MEAN_BUDGETS_IN_DEFAULT_BUDGET * (mean_budget or 0)
@@ -95,7 +102,7 @@ async def assemble(parts: Parts, asked: Asked, options: Options) -> Search:
         cue=asked.style.cue if can_force and options.get("force_answer") is not False else "",
         comparable=asked.style.comparable,
         logprobs=bool(options.get("logprobs") or profile),
-        states=bool(options.get("states") or (profile and profile.manifest.encoder == "states")),
+        states=bool(options.get("states") or reads_states),
         cut=partial(learned_cut, profile.weights.boundaries) if profile else first_cut,
         whole_samples=options.get("trace") is False and not verifier and spec.name != "think",
         larger=parts.larger,
@@ -109,6 +116,10 @@ async def assemble(parts: Parts, asked: Asked, options: Options) -> Search:
         verifier,
         calibrate,
     )
+    if mean_budget and not profile:
+        context.notes.append(
+            f"the mean budget was not applied: the profile was not fitted on {kind} questions"
+        )
     if verifier:
         verifier.check(context)
     return Search(context, spec.bind(profile), spec.label)

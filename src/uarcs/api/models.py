@@ -31,12 +31,15 @@ class Models:
 
         return HttpBackend(self.base_url, str(model), self.connections)
 
+    def identify(self, model: Model) -> tuple[str, str | None]:
+        """The name, and the revision where it can be known without loading."""
+        if not isinstance(model, str | Path):
+            return model.info.name, model.info.revision
+        local_folder = not self.base_url and Path(model).is_dir()
+        return str(model), checkpoint.revision(Path(model)) if local_folder else None
+
     def recorded(self, model: Model, folder: Path, replay_only: bool) -> RecordedBackend:
         if self.base_url and model == DEFAULT_MODEL:
             model = self.open(model)
-        if isinstance(model, str | Path):
-            local_folder = not self.base_url and Path(model).is_dir()
-            name, revision = str(model), checkpoint.revision(Path(model)) if local_folder else None
-        else:
-            name, revision = model.info.name, model.info.revision
+        name, revision = self.identify(model)
         return RecordedBackend(folder, name, None if replay_only else lambda: self.open(model), revision)

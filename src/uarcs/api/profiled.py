@@ -1,31 +1,62 @@
 """Apply a profile to one question, and say why where its calibration does not hold."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
-from uarcs.api.options import Options
+from uarcs.api.options import DEFAULT_TEMPERATURE, Options
 from uarcs.api.questions import Asked
+from uarcs.backends.recorded import RecordedBackend
+from uarcs.core.backend import Backend
 from uarcs.core.context import Context
+from uarcs.core.defaults import NO_PROFILE
 from uarcs.core.pool import Solution
 from uarcs.profiles import confidence
 from uarcs.profiles.profile import Profile
-from uarcs.verifiers.ensemble import Ensemble
+from uarcs.verifiers import text_encoder
+from uarcs.verifiers.ensemble import is_familiar
 
 SCOPED_OPTIONS = ("temperature", "max_tokens", "instruction")
+
+
+def load_profile(given: str | Path | Profile | None) -> Profile | None:
+    if not isinstance(given, str | Path):
+        return given
+    return None if str(given) == NO_PROFILE else Profile.load(given)
+
+
+def serves(shipped: Profile, backend: Backend, replay_only: bool) -> bool:
+    """Nobody asked for the shipped profile, so it steps aside where another would be refused."""
+    info = backend.info
+    if isinstance(backend, RecordedBackend) and replay_only and not backend.scores_by(shipped.identity).known:
+        return False
+    return info.revision == shipped.manifest.scope.revision and "states" in info.capabilities
+
+
+def prepare(profile: Profile, backend: Backend) -> None:
+    profile.check_model(backend.info)
+    if profile.manifest.encoder == "text":
+        text_encoder.load()
+    elif isinstance(backend, RecordedBackend):
+        backend.keeps_states = True
 
 
 def fitted_options(profile: Profile) -> Options:
     scope = profile.manifest.scope
     return {
-        "temperature": scope.temperature,
+        "temperature": _unusual(scope.temperature),
         "max_tokens": scope.max_tokens,
         "instruction": scope.instruction,
     }
 
 
+def _unusual(temperature: float) -> float | None:
+    """The usual temperature counts as none given, which leaves prose greedy."""
+    return None if temperature == DEFAULT_TEMPERATURE else temperature
+
+
 @dataclass
 class Calibration:
     profile: Profile
-    ensemble: Ensemble
     asked: Asked
     options: Options
     strategy: str
@@ -34,7 +65,8 @@ class Calibration:
         """The probability that `best` is right, or why it is unknown."""
         manifest, fitted = self.profile.manifest, fitted_options(self.profile)
         groups = context.pool.tally()
-        if changed := [name for name in SCOPED_OPTIONS if self.options.get(name) != fitted.get(name)]:
+        used = {**self.options, "temperature": _unusual(context.settings.temperature)}
+        if changed := [name for name in SCOPED_OPTIONS if used.get(name) != fitted.get(name)]:
             return f"the profile was fitted with another {changed[0]}"
         if len(self.asked.messages) > 1 or self.options.get("extras"):
             return "the profile was fitted on plain single questions, not conversations or other settings"
@@ -46,7 +78,7 @@ class Calibration:
             return "the answer comes from another model or prompt"
         if best.answer is None or any(solution.score is None for group in groups for solution in group):
             return "the answer does not come from finished and scored solutions"
-        if not self.ensemble.is_familiar():
+        if not is_familiar(context, self.profile):
             return "the question is unlike those that the profile was fitted on"
         chosen = next(group for group in groups if best in group)
         terms = confidence.evidence(chosen, groups, len(context.pool.solutions))

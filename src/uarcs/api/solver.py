@@ -11,7 +11,7 @@ from uarcs.api.assembly import Parts, assemble, strategy_spec
 from uarcs.api.blocking import run_blocking
 from uarcs.api.models import Model, Models
 from uarcs.api.options import Options, checked
-from uarcs.api.profiled import fitted_options
+from uarcs.api.profiled import fitted_options, load_profile, prepare, serves
 from uarcs.api.questions import Asked, Question, ask
 from uarcs.backends.recorded import RecordedBackend
 from uarcs.core.backend import Backend
@@ -21,7 +21,7 @@ from uarcs.core.ledger import Price
 from uarcs.core.result import Progress, Result
 from uarcs.core.tasks import run_all
 from uarcs.profiles.profile import Profile
-from uarcs.verifiers import text_encoder
+from uarcs.profiles.shipped import shipped_profile
 from uarcs.verifiers.specs import GivenVerifier, parse_verifier
 
 Prices = tuple[float, float] | Mapping[str, tuple[float, float]]
@@ -57,18 +57,22 @@ class Solver:
             raise UarcsError(
                 "Use counts of 1 or more, precision 'auto' or 'float', and a recording to replay."
             )
-        self.profile = Profile.load(profile) if isinstance(profile, str | Path) else profile
+        self._models = models = Models(base_url, connections, precision, cache_bytes)
         self._verifier = None if verifier is None else parse_verifier(verifier)
+        self.profile = load_profile(profile)
+        if profile is None and not (self._verifier or base_url):
+            self.profile = shipped_profile(*models.identify(model))
+        self._profile_asked_for = profile is not None or verifier is not None
         if verifier is not None and bool(self._verifier) == bool(self.profile):
             raise UarcsError(
                 "A --profile goes with the verifier `ensemble`, and only with it; give both or drop one."
             )
+        self._replay_only = replay_only
         self._larger_model = larger_model
         self._options = fitted_options(self.profile) if self.profile else Options()
         self._options = self._with(options)
         self._concurrency = concurrency
         self._given_prices = prices
-        self._models = models = Models(base_url, connections, precision, cache_bytes)
         self._open = (
             partial(models.recorded, model, Path(recording), replay_only)
             if recording
@@ -124,10 +128,12 @@ class Solver:
                 if self._verifier:
                     self._verifier.load(self._models.open)
                 backend = self._open()
+                if self.profile and not (
+                    self._profile_asked_for or serves(self.profile, backend, self._replay_only)
+                ):
+                    self.profile = None
                 if self.profile:
-                    self.profile.check_model(backend.info)
-                    if self.profile.manifest.encoder == "text":
-                        text_encoder.load()
+                    prepare(self.profile, backend)
                 larger = self._models.open(self._larger_model) if self._larger_model else None
                 prices = _prices(self._given_prices, backend.info.name)
                 self._parts = Parts(backend, self.profile, self._verifier, larger, prices)

@@ -18,6 +18,7 @@ from uarcs.core.backend import Backend, Message, ModelInfo, Prompt, Reply, Reque
 from uarcs.core.cache import Cache
 from uarcs.core.errors import UarcsError
 from uarcs.core.identity import digest, stream_key
+from uarcs.core.journal import Memo
 from uarcs.core.span import Span
 
 _MOST_STATE_BYTES = 24 * 2**30
@@ -33,12 +34,22 @@ class RecordedBackend:
         self._loading = threading.Lock()
         self._model: Backend | None = None
         self._states = Cache("states-1", _MOST_STATE_BYTES)
+        self.keeps_states = False
+        """Cache the states of whatever is generated, since a verifier may ask for them later."""
+        self._scores: dict[str, Memo] = {}
         self._turns: WeakValueDictionary[object, asyncio.Lock] = WeakValueDictionary()
         self.info: ModelInfo = self._recording.info or self._live().info
         self._check(revision or self.info.revision)
 
     def close(self) -> None:
         self._recording.close()
+        for memo in self._scores.values():
+            memo.close()
+
+    def scores_by(self, verifier: str) -> Memo:
+        if verifier not in self._scores:
+            self._scores[verifier] = Memo(self._recording.folder, f"scores-{verifier}")
+        return self._scores[verifier]
 
     async def render(self, messages: tuple[Message, ...], extras: Mapping[str, Any]) -> Prompt:
         key = digest(messages)
@@ -54,7 +65,7 @@ class RecordedBackend:
         return self._recording.inserts[text]
 
     async def generate(self, request: Request, reply: Reply) -> None:
-        reply.exact = True
+        reply.exact, reply.replayed = True, self._model is None
         stream = stream_key(self.info.revision, request)
         # Two searches that want the same missing stream take turns, and the second replays it.
         async with self._turns.setdefault((asyncio.get_running_loop(), stream), asyncio.Lock()):
@@ -64,7 +75,7 @@ class RecordedBackend:
                 prefix = request.prefix + reply.span.ids
                 if (chunk := self._recording.find(stream, prefix)) is None:
                     return await self._record(stream, request, reply)
-                span = chunk.span
+                span, reply.replayed = chunk.span, True
                 if request.states:
                     span = replace(
                         span, states=await self._states_of(request.prompt, prefix[: chunk.start], span)
@@ -82,7 +93,7 @@ class RecordedBackend:
             if (chunk := self._recording.find(key, ())) and (
                 key == capped or len(chunk.span) <= request.max_tokens
             ):
-                reply.span, reply.prefilled = chunk.span, chunk.prompt_tokens
+                reply.span, reply.prefilled, reply.replayed = chunk.span, chunk.prompt_tokens, True
                 return
         await (await self._loaded()).generate(request, reply)
         reply.span = self._recording.add_chunk(
@@ -96,6 +107,7 @@ class RecordedBackend:
             prompt=await self._with_ids(request.prompt),
             prefix=request.prefix + reply.span.ids,
             max_tokens=request.max_tokens - len(reply.span),
+            states=request.states or self.keeps_states,
             stop=stop and (lambda new: stop(so_far + new)),
         )
         model, replayed = await self._loaded(), reply.span
@@ -109,7 +121,7 @@ class RecordedBackend:
             reply.exact, reply.prefilled = live.exact, 0
             if live.span:
                 states, stored = live.span.states, self._recording.add_chunk(stream, rest.prefix, live.span)
-                reply.span = replayed + replace(stored, states=states)
+                reply.span = replayed + replace(stored, states=states if request.states else None)
                 if states is not None:
                     name = self._states_name(rest.prompt, rest.prefix, stored)
                     self._states.save(name, lambda file: np.save(file, states))

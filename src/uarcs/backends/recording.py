@@ -1,12 +1,6 @@
-"""The recording format: a folder of append-only JSON Lines parts, one for each run."""
+"""The recording format: a journal of calls."""
 
-import json
-import lzma
-import secrets
-import threading
-import time
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -14,9 +8,9 @@ from typing import Any
 from uarcs.core.backend import ModelInfo
 from uarcs.core.errors import UarcsError
 from uarcs.core.identity import digest
+from uarcs.core.journal import Journal
 from uarcs.core.span import Span
 
-_FORMAT, _VERSION = "uarcs-recording", 1
 _UNITS_PER_NAT = 1000
 
 
@@ -39,13 +33,9 @@ class Recording:
         self.prompts: dict[str, tuple[int, str]] = {}
         self.inserts: dict[str, Span] = {}
         self._streams: defaultdict[str, list[Chunk]] = defaultdict(list)
-        self._part: Path | None = None
-        self._writing = threading.Lock()
-        for part in sorted([*folder.glob("part-*.jsonl"), *folder.glob("part-*.jsonl.xz")]):
-            try:
-                self._load(part, model)
-            except (ValueError, KeyError, TypeError, EOFError, lzma.LZMAError) as error:
-                raise UarcsError(f"{part} is damaged ({error!r}); restore it or move it away.") from error
+        self._model = model
+        self._journal = Journal(folder, "part", "uarcs-recording", 1)
+        self._journal.read(self._index, self._check)
 
     def find(self, stream: str, prefix: tuple[int, ...]) -> Chunk | None:
         """The chunk that holds the token after `prefix`. Runs that diverged are never spliced together."""
@@ -69,31 +59,19 @@ class Recording:
         return _span(row)
 
     def close(self) -> None:
-        """Compress this run's part. A part that was never closed is read all the same."""
-        with self._writing:
-            if self._part:
-                partial = self._part.with_suffix(".partial")
-                partial.write_bytes(lzma.compress(self._part.read_bytes()))
-                partial.replace(self._part.with_suffix(".jsonl.xz"))
-                self._part.unlink()
-                self._part = None
+        self._journal.close()
 
-    def _load(self, part: Path, model: str) -> None:
-        rows = _rows(part)
-        if (header := next(rows, None)) is None:
-            return
-        if (header["format"], header["version"]) != (_FORMAT, _VERSION):
-            raise UarcsError(f"{part} has format version {header['version']}; upgrade uarcs to read it.")
+    def _check(self, part: Path, header: dict[str, Any]) -> None:
         info = ModelInfo(**header["model"] | {"capabilities": frozenset(header["model"]["capabilities"])})
-        if info.name != model:
-            raise UarcsError(f"{self.folder} is a recording of {info.name}, not {model}; use another folder.")
+        if info.name != self._model:
+            raise UarcsError(
+                f"{self.folder} is a recording of {info.name}, not {self._model}; use another folder."
+            )
         if self.info and self.info.revision != info.revision:
             raise UarcsError(
                 f"{part} was recorded with other weights than the parts before it; move it away."
             )
         self.info = self.info or info
-        for row in rows:
-            self._index(row)
 
     def _index(self, row: dict[str, Any]) -> None:
         if "stream" in row:
@@ -106,23 +84,12 @@ class Recording:
             self.inserts.setdefault(row["insert"], _span(row))
 
     def _append(self, row: dict[str, Any]) -> None:
+        self._journal.append(row, self._header)
+        self._index(row)
+
+    def _header(self) -> dict[str, Any]:
         assert self.info is not None
-        with self._writing:
-            rows = [row]
-            if self._part is None:
-                self.folder.mkdir(parents=True, exist_ok=True)
-                self._part = self.folder / f"part-{time.time_ns()}-{secrets.token_hex(2)}.jsonl"
-                model = asdict(self.info) | {"capabilities": sorted(self.info.capabilities)}
-                rows.insert(0, {"format": _FORMAT, "version": _VERSION, "model": model})
-            with self._part.open("a") as part:
-                part.writelines(json.dumps(each, separators=(",", ":")) + "\n" for each in rows)
-            self._index(row)
-
-
-def _rows(part: Path) -> Iterator[dict[str, Any]]:
-    with (lzma.open if part.suffix == ".xz" else open)(part, "rb") as lines:
-        # A run killed while writing leaves its last line unfinished.
-        yield from (json.loads(line) for line in lines if line.endswith(b"\n") and line.strip())
+        return {"model": asdict(self.info) | {"capabilities": sorted(self.info.capabilities)}}
 
 
 def _span_fields(span: Span) -> dict[str, Any]:

@@ -32,7 +32,10 @@ Price = Annotated[
     list[str] | None,
     Option(metavar="[MODEL=]IN/OUT", help="For a million prompt and generated tokens. Repeatable."),
 ]
-Profile = Annotated[Path | None, Option(metavar="DIR", help="What `uarcs fit` wrote for this model.")]
+Profile = Annotated[
+    Path | None,
+    Option(metavar="DIR", help="What `uarcs fit` wrote, or none. The default model has one built in."),
+]
 Verifier = Annotated[str | None, Option(metavar="SPEC", help=_VERIFIER_HELP)]
 LargerModel = Annotated[str | None, Option(metavar="NAME", help="What cascade falls back on.")]
 Seed = Annotated[int | None, Option(metavar="N", help="Another seed draws other samples. Default: 0.")]

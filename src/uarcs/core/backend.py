@@ -67,6 +67,8 @@ class Reply:
     """Tokens of the prompt and prefix that had to be computed."""
     exact: bool = False
     """The counts are known. Without this a call is charged its whole reservation."""
+    replayed: bool = False
+    """Its time says nothing of the model's speed: it was recorded, or waited for the model to load."""
     notes: set[str] = field(default_factory=set)
 
 

@@ -73,9 +73,7 @@ class Node:
         return fmean(self.step.entropies) if self.step else 0.0
 
     def child(self, step: Span, ending: NodeEnding | None = None, ahead: Span | None = None) -> "Node":
-        states = None
-        if step.states is not None:
-            states = np.stack((step.states.mean(0, dtype=np.float32).astype(np.float16), step.states[-1]))
+        states = step.pooled_states()
         # A fork that has no tokens yet only names a path, and leaves no node in the tree.
         parent = self if self.step or self.parent is None else self.parent
         position = self.position + len(step)

@@ -33,6 +33,7 @@ class Source:
     inserted: int = 0
     prefilled: int = 0
     generated: int = 0
+    replayed: bool = False
 
     def __post_init__(self) -> None:
         info = self.backend.info
@@ -109,6 +110,7 @@ class Source:
                 finally:
                     self.prefilled += grant.reply.prefilled
                     self.generated += grant.spent
+                    self.replayed |= grant.reply.replayed
             await asyncio.sleep(pause)
 
     @cached_property

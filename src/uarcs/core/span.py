@@ -57,5 +57,11 @@ class Span:
         columns = ("ids", "pieces", "entropies", "logprobs")
         return Span(*(tuple(chain.from_iterable(getattr(span, name) for span in spans)) for name in columns))  # type: ignore[arg-type]
 
+    def pooled_states(self) -> NDArray[np.float16] | None:
+        """Their mean and the last of them."""
+        if self.states is None:
+            return None
+        return np.stack((self.states.mean(0, dtype=np.float32).astype(np.float16), self.states[-1]))
+
     def without_states(self) -> "Span":
         return self if self.states is None else replace(self, states=None)

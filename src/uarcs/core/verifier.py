@@ -26,6 +26,8 @@ class Score:
     """What was wrong, in words that the model can act on."""
     behaviour: str | None = None
     """Solutions with the same behaviour vote together, whatever their text."""
+    familiarity: float | None = None
+    """How like the solutions that the verifier was fitted on."""
 
 
 class Verifier(ABC):

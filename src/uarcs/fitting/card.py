@@ -89,7 +89,9 @@ def _step_signals(labels: dict[Node, float], scores: Scores, policy: FittedPolic
 
 
 def _actions(questions: list[Rollouts], scores: Scores, policy: FittedPolicy) -> Card:
-    verify, branch = action_gains(questions, scores, policy.doubted_below)
+    if not (branched := [found for found in questions if found.rivals]):
+        return {}
+    verify, branch = action_gains(branched, scores, policy.doubted_below)
     return {"verify": estimate(list(verify.mean(1))), "branch": estimate(list(branch.mean(1)))}
 
 

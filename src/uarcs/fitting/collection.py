@@ -2,9 +2,10 @@
 
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from statistics import fmean
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from uarcs.api.options import DEFAULT_TEMPERATURE, Options
 from uarcs.api.questions import ask
 from uarcs.api.solver import Solver
 from uarcs.core.backend import Backend
+from uarcs.core.defaults import NO_PROFILE
 from uarcs.core.errors import UarcsError
 from uarcs.core.identity import digest
 from uarcs.evaluation.datasets import Problem
@@ -46,11 +48,13 @@ class Collection:
     backend: Backend
     options: Options
     encoder: EncoderName | None
-    samples: int
+    samples: Mapping[Problem, int]
+    """Only the questions with the most are branched."""
     grader: Grader | None
     compare: Sequence[str]
     budget: int
     watch: Callable[[FitProgress], None]
+    branch: bool = True
     tokens: int = 0
     expected_tokens: int = 0
     caps: dict[Problem, int] = field(default_factory=dict)
@@ -63,9 +67,8 @@ class Collection:
 
     @property
     def solver(self) -> Solver:
-        return Solver(
-            self.backend, **self.options | {"states": self.encoder_name == "states", "logprobs": True}
-        )
+        options = self.options | {"states": self.encoder_name == "states", "logprobs": True}
+        return Solver(self.backend, profile=NO_PROFILE, **options)
 
     def plan(self, problems: list[Problem], estimate_time: bool) -> None:
         if "continuation" not in self.backend.info.capabilities:
@@ -80,7 +83,7 @@ class Collection:
                 solution_cap(self.backend, asked, self.options),
                 asked.answers.kind,
             )
-        most = sum(token_cap(self.samples, cap) for cap in self.caps.values())
+        most = sum(token_cap(self.samples[each], cap) for each, cap in self.caps.items())
         self.expected_tokens = min(self.budget, round(_TYPICAL_SHARE_OF_CAP * most * (1 + len(self.compare))))
         if estimate_time:
             self.watch(
@@ -90,7 +93,8 @@ class Collection:
     def _speed(self, problems: list[Problem]) -> float:
         """Timed on the first tokens of the first samples, which the recording keeps for the fit."""
         questions = [problem.question for problem in problems[:_PROBE_QUESTIONS]]
-        probe: Options = {"strategy": f"vote:n={self.samples}", "budget": self.samples * _PROBE_TOKENS}
+        count = self.samples[problems[0]]
+        probe: Options = {"strategy": f"vote:n={count}", "budget": count * _PROBE_TOKENS}
         probe |= {"max_tokens": _PROBE_TOKENS, "kind": "text"}
         started = time.monotonic()
         bills = [result.usage for result in self.solver.solve_many(questions, **probe)]
@@ -100,13 +104,14 @@ class Collection:
 
     async def collect(self, problems: list[Problem], labelled: list[LabelledSolution]) -> list[Rollouts]:
         solver, found = self.solver, dict[Problem, Rollouts]()
-        labelled_for = defaultdict(list)
+        labelled_for, deepest = defaultdict(list), max(self.samples.values())
         for solution in labelled:
             labelled_for[solution.question].append(solution)
 
         async def job(problem: Problem, cap: int) -> int:
+            count, given = self.samples[problem], labelled_for[problem.question]
             own = found[problem] = await roll_out(
-                solver, problem, self.samples, cap, self.grader, labelled_for[problem.question]
+                solver, problem, count, cap, self.grader, given, self.branch and count == deepest
             )
             rows = await features(make_encoder(self.encoder_name, problem.question), own.steps)
             self.features.update(zip(own.steps, rows.astype(np.float16), strict=True))
@@ -114,7 +119,8 @@ class Collection:
             return own.tokens
 
         jobs = [
-            (cap := token_cap(self.samples, self.caps[each]), partial(job, each, cap)) for each in problems
+            (cap := token_cap(self.samples[each], self.caps[each]), partial(job, each, cap))
+            for each in problems
         ]
         await spend(int(self.budget * (1 - _TRIAL_SHARE) / (1 + len(self.compare))), jobs, _QUESTIONS_AT_ONCE)
         return [found[problem] for problem in problems if problem in found]
@@ -143,6 +149,6 @@ class Collection:
             questions=len(questions),
             keyed_questions=sum(found.keyed for found in questions),
             labelled_steps=sum(len(found.given_labels) for found in questions),
-            samples_per_question=self.samples,
+            samples_per_question=round(fmean(len(found.samples) for found in questions)),
             generated_tokens=self.tokens,
         )

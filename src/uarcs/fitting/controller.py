@@ -29,9 +29,10 @@ def fit_policy(questions: list[Rollouts], scores: Scores, labels: dict[Node, flo
     mixtures = [Mixture(alpha=tenths / 10, entropy=entropy, variance=variance) for tenths in range(11)]
     mixture = max(mixtures, key=lambda each: auroc(each.uncertainty(steps, "proposal"), errors))
 
-    rivals = readings([step for found in questions for step, _ in found.rivals], scores)
+    branched = [found for found in questions if found.rivals]
+    rivals = readings([step for found in branched for step, _ in found.rivals], scores)
     doubted_below = float(np.median(rivals.value))
-    verify, branch = (gains.ravel() for gains in action_gains(questions, scores, doubted_below))
+    verify, branch = (gains.ravel() for gains in action_gains(branched, scores, doubted_below))
     signals: dict[Signal, SignalFit] = {}
     for signal in get_args(Signal):
         curve = IsotonicRegression().fit(mixture.uncertainty(steps, signal), errors)
@@ -43,7 +44,7 @@ def fit_policy(questions: list[Rollouts], scores: Scores, labels: dict[Node, flo
         }
         signals[signal] = fit.model_copy(update=gains)
 
-    lengths = rivals.tokens.reshape(len(questions), -1)
+    lengths = rivals.tokens.reshape(len(branched), -1)
     others = (lengths.sum(1, keepdims=True) - lengths) / (lengths.shape[1] - 1)
     slope = _slope((lengths - lengths.mean()).ravel(), others.ravel())
     leaves = [solution.node for found in questions for solution in found.samples]

@@ -10,7 +10,7 @@ from uarcs.api.blocking import run_cancellable
 from uarcs.api.options import checked
 from uarcs.api.solver import Solver
 from uarcs.core.backend import Backend
-from uarcs.core.defaults import DEFAULT_MODEL, QUICK_FIT_TOKENS
+from uarcs.core.defaults import DEFAULT_MODEL, NO_PROFILE, QUICK_FIT_TOKENS
 from uarcs.core.errors import UarcsError
 from uarcs.core.identity import digest
 from uarcs.evaluation.datasets import Problem, read_problems
@@ -30,9 +30,10 @@ def fit(
     base_url: str | None = None,
     out: str | Path | None = None,
     budget: int = QUICK_FIT_TOKENS,
-    samples: int = 8,
+    samples: int | Callable[[Problem], int] = 8,
     encoder: EncoderName | None = None,
     heads: int = 4,
+    trials: int = 150,
     grader: Grader | None = None,
     compare: Sequence[str] = (),
     step_labels: str | Path | None = None,
@@ -59,24 +60,26 @@ def fit(
             "seed": seed,
         }
     )
-    if not (
-        budget > 0 and 2 <= samples <= 64 and 3 <= heads <= 5 and encoder in (None, *get_args(EncoderName))
-    ):
-        raise UarcsError(
-            "Use a budget above 0, 2 to 64 samples, 3 to 5 heads, and the encoder states or text."
-        )
     if any(parse_strategy(spec).name in ("compute-optimal", "cascade") for spec in compare):
         raise UarcsError("compute-optimal and cascade cannot be in the table; compare other strategies.")
     labelled = read_step_labels(step_labels) if step_labels else []
     given = read_problems(data, question_column, answer_column) if isinstance(data, str | Path) else data
     problems = _problems(given, labelled, kind)
+    depths = {problem: samples(problem) if callable(samples) else samples for problem in problems}
+    deep_enough = all(2 <= depth <= 64 for depth in depths.values())
+    if not (budget > 0 and deep_enough and 3 <= heads <= 5 and encoder in (None, *get_args(EncoderName))):
+        raise UarcsError(
+            "Use a budget above 0, 2 to 64 samples, 3 to 5 heads, and the encoder states or text."
+        )
+    # Whatever the budget covers, it covers the questions that are branched.
+    problems.sort(key=lambda problem: -depths[problem])
     if out:
         Path(out).mkdir(parents=True, exist_ok=True)
         recording = recording or Path(out, "recording")
     resuming = recording is not None and any(Path(recording).glob("part-*"))
-    with Solver(model, base_url=base_url, recording=recording) as recorder:
+    with Solver(model, base_url=base_url, profile=NO_PROFILE, recording=recording) as recorder:
         run = Collection(
-            recorder.load(), options, encoder, samples, grader, compare, budget, watch or (lambda _: None)
+            recorder.load(), options, encoder, depths, grader, compare, budget, watch or (lambda _: None)
         )
         run.plan(problems, estimate_time=bool(watch and recording and not resuming))
         questions = run_cancellable(run.collect(problems, labelled))
@@ -86,7 +89,7 @@ def fit(
         trained = train(
             questions, run.features, run.scope(questions), run.data(name, questions), run.encoder_name, heads
         )
-        manifest = run_cancellable(run_trials(run, trained, questions))
+        manifest = run_cancellable(run_trials(run, trained, questions, trials))
     profile = Profile(
         manifest.model_copy(update={"data": run.data(name, questions)}), trained.profile.weights
     )

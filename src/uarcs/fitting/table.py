@@ -24,7 +24,7 @@ def fit_table(questions: list[Rollouts], scores: Scores) -> tuple[Table, Floats]
     truth = [fmean(found.right[each.node] for each in found.samples) for found in questions]
     prompts = np.array([prompt_features(found.problem.question)[:-1] for found in questions])
     estimator = Ridge(alpha=3.0).fit(prompts, truth)
-    depth = len(samples[0])
+    depth = min(map(len, samples))
     sizes = sorted({depth, *(2**power for power in range(depth.bit_length()))})
     accuracy, tokens = {}, {}
     for name, rule in RULES.items():

@@ -94,12 +94,14 @@ def train(
             "adaptive-vote": Rule(len, stops_early=True),
             "auto": Rule(weighted.weigh, stops_early=True),
         }
-        table, difficulty = fit_table(keyed, scores)
+        depth = sorted(len(found.samples) for found in keyed)[-LEAST_QUESTIONS]
+        deep = [found for found in keyed if len(found.samples) >= depth]
+        table, difficulty = fit_table(deep, scores)
         confidence = {
             name: fit_confidence(list(verdicts(keyed, scores, rule))) for name, rule in rules.items()
         }
         summary |= {
-            "votes": card.votes(keyed, scores, power),
+            "votes": card.votes(deep, scores, power),
             "calibration": card.confidence(keyed, scores, rules["auto"]),
         }
 

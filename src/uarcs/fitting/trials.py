@@ -22,7 +22,7 @@ from uarcs.profiles.difficulty import Table
 from uarcs.profiles.policy import BRANCH_WIDTH, Forecast
 from uarcs.profiles.profile import Manifest
 
-_MOST_QUESTIONS, _LEAST_QUESTIONS = 150, 10
+_LEAST_QUESTIONS = 10
 _AT_ONCE = 32
 _SHARES_OF_STEPS_ACTED_ON = (0.2, 0.4, 0.6)
 _PRIOR_SHIFT = 0.5
@@ -40,7 +40,7 @@ class Trial:
     right: bool = False
 
 
-async def run_trials(run: Collection, trained: Trained, questions: list[Rollouts]) -> Manifest:
+async def run_trials(run: Collection, trained: Trained, questions: list[Rollouts], count: int) -> Manifest:
     """With what is left of the budget. A strategy whose trial is too short gets no confidence."""
     manifest = trained.profile.manifest
     forecast = Forecast(manifest.policy, trained.profile.weights.held_out_steps)
@@ -50,7 +50,7 @@ async def run_trials(run: Collection, trained: Trained, questions: list[Rollouts
     )
     greedy, stepwise, compared = list[Trial](), list[Trial](), list[Trial]()
     for number, (found, price) in enumerate(zip(questions, prices, strict=False)):
-        if number < _MOST_QUESTIONS:
+        if number < count:
             stepwise.append(Trial(number, found, f"uarcs:price={price}", price))
             greedy += [Trial(number, found, "greedy")] * found.keyed
         compared += [Trial(number, found, strategy) for strategy in run.compare if found.keyed]
@@ -73,8 +73,8 @@ async def run_trials(run: Collection, trained: Trained, questions: list[Rollouts
     solutions = [(trial, 1) for trial in greedy] + [(trial, BRANCH_WIDTH + 1) for trial in stepwise]
     solutions += [(trial, SOLUTIONS_IN_DEFAULT_BUDGET) for trial in compared]
     jobs = [
-        (cap := count * run.caps[trial.found.problem], partial(attempt, trial, cap))
-        for trial, count in sorted(solutions, key=lambda pair: pair[0].number)
+        (cap := size * run.caps[trial.found.problem], partial(attempt, trial, cap))
+        for trial, size in sorted(solutions, key=lambda pair: pair[0].number)
     ]
     await spend(run.budget - run.tokens, jobs, _AT_ONCE)
     confidence = dict(manifest.confidence)

@@ -2,6 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass, fields
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
@@ -79,6 +80,12 @@ class Weights:
 class Profile:
     manifest: Manifest
     weights: Weights
+
+    @cached_property
+    def identity(self) -> str:
+        """Differs wherever scores would."""
+        arrays = b"".join(np.asarray(array, np.float32).tobytes() for array in vars(self.weights).values())
+        return hashlib.sha256(arrays).hexdigest()[:12]
 
     def check_model(self, model: ModelInfo) -> None:
         scope = self.manifest.scope

@@ -1,6 +1,7 @@
 """The fitted ensemble: a process reward model for steps and an outcome reward model for whole solutions."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,6 +13,13 @@ from uarcs.profiles.profile import Floats, Profile
 from uarcs.verifiers.features import features, make_encoder, topic_of
 
 
+class Opinion(NamedTuple):
+    value: float
+    variance: float
+    familiarity: float | None = None
+    """Of a finished solution."""
+
+
 class Ensemble(Verifier):
     """Made for one question."""
 
@@ -21,29 +29,41 @@ class Ensemble(Verifier):
         self._profile = profile
         self._encoder = make_encoder(profile.manifest.encoder, question)
         self._billed = (0, 0)
-        self._familiarities: list[float] = []
 
     def can_score(self, context: Context, node: Node) -> bool:
         """Only what the profile's own model wrote, and for hidden states, only what it wrote unprompted."""
-        read = self._profile.manifest.encoder == "text" or all(step.states is not None for step in node.steps)
-        return read and context.tree.sources[node.root].backend is context.source.backend
+        unread = (
+            self._profile.manifest.encoder == "states"
+            and any(fork.inserted for fork in node.path)
+            and any(step.states is None for step in node.steps)
+        )
+        return not unread and context.tree.sources[node.root].backend is context.source.backend
 
     async def score(self, context: Context, nodes: Sequence[Node]) -> list[Score]:
-        weights, scores = self._profile.weights, []
-        for node, row in zip(nodes, await features(self._encoder, nodes), strict=True):
-            heads = weights.solution_heads if node.ending == "finished" else weights.step_heads
+        scores, head_flops = [], 2 * self._profile.weights.step_heads.size
+        for value, variance, familiarity in await self._opinions(context, nodes):
             billed, self._billed = self._billed, (self._encoder.tokens, self._encoder.flops)
             tokens, flops = self._encoder.tokens - billed[0], self._encoder.flops - billed[1]
-            scores.append(Score(*opinion(heads, row), tokens, flops + 2 * heads.size))
-            if node.ending == "finished":
-                self._familiarities.append(
-                    confidence.familiarity(topic_of(row), weights.topic_centre, weights.topics)
-                )
+            scores.append(Score(value, variance, tokens, flops + head_flops, familiarity=familiarity))
         return scores
 
-    def is_familiar(self) -> bool:
-        """Whether the solutions scored so far are like those that the profile was fitted on."""
-        return float(np.mean(self._familiarities)) >= self._profile.manifest.least_familiarity
+    async def _opinions(self, context: Context, nodes: Sequence[Node]) -> list[Opinion]:
+        weights, opinions = self._profile.weights, []
+        for node, row in zip(nodes, await features(self._encoder, nodes), strict=True):
+            said = list(
+                opinion(weights.solution_heads if node.ending == "finished" else weights.step_heads, row)
+            )
+            if node.ending == "finished":
+                said.append(confidence.familiarity(topic_of(row), weights.topic_centre, weights.topics))
+            # Rounded, so that a recording of them is small.
+            opinions.append(Opinion(*(float(f"{number:.4g}") for number in said)))
+        return opinions
+
+
+def is_familiar(context: Context, profile: Profile) -> bool:
+    """Whether the solutions scored so far are like those that the profile was fitted on."""
+    seen = [score.familiarity for score in context.scores.values() if score.familiarity is not None]
+    return sum(seen) >= profile.manifest.least_familiarity * len(seen)
 
 
 def opinion(heads: Floats, row: Floats) -> tuple[float, float]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
 from uarcs.core.node import Node
 from uarcs.profiles.profile import EncoderName, Floats
@@ -30,6 +31,8 @@ class StateEncoder:
 
     tokens: int = 0
     flops: int = 0
+    supplied: dict[Node, NDArray[np.float16] | None] = field(default_factory=dict)
+    """The states of steps that were replayed without them."""
     _sums: dict[Node | None, Floats] = field(default_factory=dict)
 
     async def blocks(self, nodes: Sequence[Node]) -> list[list[Floats]]:
@@ -38,8 +41,13 @@ class StateEncoder:
     def _blocks(self, node: Node) -> list[Floats]:
         for step in node.steps:
             if step not in self._sums:
-                self._sums[step] = self._sums.get(step.parent, 0) + len(step.step) * _pooled(step)[0]
-        return [self._sums[node] / np.float32(node.position), *_pooled(node)]
+                self._sums[step] = self._sums.get(step.parent, 0) + len(step.step) * self._pooled(step)[0]
+        return [self._sums[node] / np.float32(node.position), *self._pooled(node)]
+
+    def _pooled(self, node: Node) -> Floats:
+        states = self.supplied.get(node, node.states)
+        assert states is not None, "the search did not keep hidden states"
+        return states.reshape(2, -1).astype(np.float32)
 
 
 def make_encoder(name: EncoderName, question: str) -> Encoder:
@@ -58,11 +66,6 @@ async def features(encoder: Encoder, nodes: Sequence[Node]) -> Floats:
 
 def topic_of(rows: Floats) -> Floats:
     return rows[..., : (rows.shape[-1] - SCALARS) // 3]
-
-
-def _pooled(node: Node) -> Floats:
-    assert node.states is not None, "the search did not keep hidden states"
-    return node.states.reshape(2, -1).astype(np.float32)
 
 
 def _scalars(node: Node) -> list[float]:
