@@ -1,4 +1,5 @@
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -7,6 +8,7 @@ from reasoner import Reasoner, mixed
 
 import uarcs
 from uarcs.backends.loading import limit_spinning, load_local
+from uarcs.cli import main
 from uarcs.core.errors import UarcsError
 from uarcs.sandbox import require_sandbox
 
@@ -65,3 +67,19 @@ def sandbox():
         if shutil.which("bwrap") and not any(sign in str(error) for sign in ("bwrap:", "needs libseccomp")):
             raise
         pytest.skip(str(error))
+
+
+@pytest.fixture
+def run(monkeypatch, capsys):
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["uarcs", *map(str, arguments)])
+        with pytest.raises(SystemExit) as exit:
+            main()
+        return exit.value.code, *capsys.readouterr()
+
+    return run
+
+
+@pytest.fixture
+def simulate(monkeypatch):
+    return lambda model: monkeypatch.setattr("uarcs.api.models.load_local", lambda *_: model)

@@ -11,6 +11,9 @@ if TYPE_CHECKING:
     from uarcs.core.node import Node
     from uarcs.core.result import Result
     from uarcs.core.trace import Trace
+    from uarcs.evaluation.advice import advise
+    from uarcs.evaluation.datasets import Problem
+    from uarcs.evaluation.evaluate import dry_run, evaluate
     from uarcs.fitting.fit import fit
     from uarcs.profiles.profile import Profile
     from uarcs.verifiers.command import Command
@@ -24,6 +27,7 @@ __all__ = [
     "Interrupted",
     "Judge",
     "Node",
+    "Problem",
     "Profile",
     "Result",
     "RewardModel",
@@ -31,6 +35,9 @@ __all__ = [
     "Trace",
     "UarcsError",
     "UnitTests",
+    "advise",
+    "dry_run",
+    "evaluate",
     "fit",
     "solve",
 ]
@@ -49,6 +56,10 @@ _MODULES = {
     "Judge": "verifiers.judge",
     "RewardModel": "verifiers.reward_model",
     "UnitTests": "verifiers.unit_tests",
+    "Problem": "evaluation.datasets",
+    "advise": "evaluation.advice",
+    "dry_run": "evaluation.evaluate",
+    "evaluate": "evaluation.evaluate",
     "fit": "fitting.fit",
     "solve": "api.solver",
 }

@@ -12,27 +12,10 @@ from reasoner import Reasoner, problems
 from simulated import Simulated, in_turn, solution
 
 import uarcs
-from uarcs.cli import main
 
 QUESTION = "How many are 3 and 4?"
 COMMAND = [sys.executable, "-m", "uarcs"]
 STORED_TRACE = Path(__file__).parents[1] / "stored" / "trace-1.json"
-
-
-@pytest.fixture
-def run(monkeypatch, capsys):
-    def run(*arguments):
-        monkeypatch.setattr(sys, "argv", ["uarcs", *map(str, arguments)])
-        with pytest.raises(SystemExit) as exit:
-            main()
-        return exit.value.code, *capsys.readouterr()
-
-    return run
-
-
-@pytest.fixture
-def simulate(monkeypatch):
-    return lambda model: monkeypatch.setattr("uarcs.api.models.load_local", lambda *_: model)
 
 
 def test_json_is_one_object_and_nothing_else(tiny_folder):

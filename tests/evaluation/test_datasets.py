@@ -83,7 +83,7 @@ def test_record_formats(read, record, expected):
         ("a.csv", 'question,answer\n"One?,1\nTwo?,2\n', "line 2 cannot be read"),
         ("a.csv", "question,answer\n,3\n", "line 2 has no question"),
         ("a.csv", "question,answer,Answer\nQ,1,2\n", "two columns"),
-        ("a.csv", "prompt,input,answer\nP,I,1\n", "name the question column"),
+        ("a.csv", "prompt,input,answer\nP,I,1\n", "--question-column"),
         ("a.csv", "question;answer\nQ;1,234\n", "1234 or 1.2340"),
         ("a.csv", 'question,answer\nQ,"3,5"\n', "3.5, or 3, 5"),
         ("a.csv", "question\né".encode("latin-1"), "save it as UTF-8"),

@@ -57,8 +57,12 @@ def strategy_spec(options: Options, profile: Profile | None) -> Spec:
     return spec
 
 
+def usual_cap(asked: Asked, served: bool) -> int:
+    return asked.style.max_tokens * (_SERVED_LENGTH_FACTOR if served else 1)
+
+
 def solution_cap(backend: Backend, asked: Asked, options: Options) -> int:
-    usual = asked.style.max_tokens * (_SERVED_LENGTH_FACTOR if "remote" in backend.info.capabilities else 1)
+    usual = usual_cap(asked, "remote" in backend.info.capabilities)
     return options.get("max_tokens") or usual + THINKING_TOKENS * backend.info.thinks
 
 

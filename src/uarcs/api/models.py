@@ -1,16 +1,25 @@
 """From a model's name to a backend."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from uarcs.backends import checkpoint
 from uarcs.backends.loading import load_local
 from uarcs.backends.recorded import RecordedBackend
 from uarcs.core.backend import Backend
 from uarcs.core.defaults import DEFAULT_MODEL
+from uarcs.core.errors import UarcsError
 
 Model = str | Path | Backend
+
+
+class Cluster(NamedTuple):
+    address: str
+    workers: int | None
 
 
 @dataclass(frozen=True)
@@ -21,8 +30,11 @@ class Models:
     connections: int
     precision: Literal["auto", "float"]
     cache_bytes: int | None
+    _closers: list[Callable[[], None]] = field(default_factory=list)
 
-    def open(self, model: Model) -> Backend:
+    def open(self, model: Model, cluster: Cluster | None = None) -> Backend:
+        if cluster:
+            return self._spread(model, cluster)
         if not isinstance(model, str | Path):
             return model
         if self.base_url is None:
@@ -38,8 +50,30 @@ class Models:
         local_folder = not self.base_url and Path(model).is_dir()
         return str(model), checkpoint.revision(Path(model)) if local_folder else None
 
-    def recorded(self, model: Model, folder: Path, replay_only: bool) -> RecordedBackend:
+    def recorded(
+        self, model: Model, folder: Path, replay_only: bool = False, cluster: Cluster | None = None
+    ) -> RecordedBackend:
         if self.base_url and model == DEFAULT_MODEL:
-            model = self.open(model)
+            model = self.open(model).info.name
         name, revision = self.identify(model)
-        return RecordedBackend(folder, name, None if replay_only else lambda: self.open(model), revision)
+        load = None if replay_only else partial(self.open, model, cluster)
+        backend = RecordedBackend(folder, name, load, revision)
+        self._closers.append(backend.close)
+        return backend
+
+    def close(self) -> None:
+        while self._closers:
+            self._closers.pop()()
+
+    def _spread(self, model: Model, cluster: Cluster) -> Backend:
+        if not find_spec("ray"):
+            raise UarcsError('--ray needs Ray; run pip install ".[ray]" in the clone.')
+        from uarcs.backends.cluster import ClusterBackend
+
+        backend = ClusterBackend(*cluster, partial(replace(self, _closers=[]).open, model))
+        self._closers.append(backend.close)
+        return backend
+
+
+def live(backend: Backend) -> Backend:
+    return backend.live() if isinstance(backend, RecordedBackend) else backend

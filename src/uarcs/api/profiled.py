@@ -81,5 +81,5 @@ class Calibration:
         if not is_familiar(context, self.profile):
             return "the question is unlike those that the profile was fitted on"
         chosen = next(group for group in groups if best in group)
-        terms = confidence.evidence(chosen, groups, len(context.pool.solutions))
+        terms = confidence.evidence(chosen, groups, len(context.pool))
         return confidence.probability(manifest.confidence[self.strategy], terms)

@@ -2,23 +2,26 @@ import asyncio
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping
+from copy import copy
+from dataclasses import replace
 from functools import partial
 from math import inf
 from pathlib import Path
-from typing import Any, Literal, Self, Unpack, cast
+from typing import Any, Literal, Self, Unpack
 
 from uarcs.api.assembly import Parts, assemble, strategy_spec
 from uarcs.api.blocking import run_blocking
-from uarcs.api.models import Model, Models
+from uarcs.api.models import Cluster, Model, Models, live
 from uarcs.api.options import Options, checked
 from uarcs.api.profiled import fitted_options, load_profile, prepare, serves
 from uarcs.api.questions import Asked, Question, ask
-from uarcs.backends.recorded import RecordedBackend
 from uarcs.core.backend import Backend
 from uarcs.core.defaults import DEFAULT_MODEL
 from uarcs.core.errors import UarcsError
+from uarcs.core.identity import digest
 from uarcs.core.ledger import Price
 from uarcs.core.result import Progress, Result
+from uarcs.core.search import Search
 from uarcs.core.tasks import run_all
 from uarcs.profiles.profile import Profile
 from uarcs.profiles.shipped import shipped_profile
@@ -47,21 +50,23 @@ class Solver:
         cache_bytes: int | None = None,
         concurrency: int = 16,
         connections: int = 64,
+        ray: str | None = None,
+        workers: int | None = None,
         **options: Unpack[Options],
     ) -> None:
         if (
-            min(concurrency, connections) < 1
+            min(concurrency, connections, 1 if workers is None else workers) < 1
             or precision not in ("auto", "float")
             or (replay_only and recording is None)
         ):
             raise UarcsError(
                 "Use counts of 1 or more, precision 'auto' or 'float', and a recording to replay."
             )
-        self._models = models = Models(base_url, connections, precision, cache_bytes)
+        self._models = Models(base_url, connections, precision, cache_bytes)
         self._verifier = None if verifier is None else parse_verifier(verifier)
         self.profile = load_profile(profile)
         if profile is None and not (self._verifier or base_url):
-            self.profile = shipped_profile(*models.identify(model))
+            self.profile = shipped_profile(*self._models.identify(model))
         self._profile_asked_for = profile is not None or verifier is not None
         if verifier is not None and bool(self._verifier) == bool(self.profile):
             raise UarcsError(
@@ -73,14 +78,15 @@ class Solver:
         self._options = self._with(options)
         self._concurrency = concurrency
         self._given_prices = prices
-        self._open = (
-            partial(models.recorded, model, Path(recording), replay_only)
-            if recording
-            else partial(models.open, model)
-        )
-        self._owns_recording = recording is not None
+        self._model, self._cluster = model, Cluster(ray, workers) if ray else None
+        self._recording = Path(recording) if recording else None
         self._opening = threading.Lock()
         self._parts: Parts | None = None
+
+    @property
+    def workers(self) -> int:
+        """How many copies of the model generate."""
+        return int(getattr(live(self.load()), "workers", 1)) if self._cluster else 1
 
     def load(self) -> Backend:
         """Load the model now. Otherwise the first question does."""
@@ -109,11 +115,28 @@ class Solver:
             self._parts or await asyncio.to_thread(self._load), asked, merged, watch, None
         )
 
+    async def search_for(self, question: Question, **options: Unpack[Options]) -> Search:
+        """One question's search, not yet run."""
+        (asked,), merged = self._prepare([question], options)
+        return await assemble(self._parts or await asyncio.to_thread(self._load), asked, merged)
+
+    def unrecorded(self) -> "Solver":
+        """The same, with the same loaded models, but past the recording."""
+        parts, twin = self._load(), copy(self)
+        twin._parts = replace(parts, backend=live(parts.backend), larger=parts.larger and live(parts.larger))
+        return twin
+
+    def other_model(self, model: Model) -> Backend:
+        """Such as a judge. Beside a recorded model it is recorded too."""
+        if self._recording is None:
+            return self._models.open(model)
+        folder = self._recording / "others" / digest(self._models.identify(model)[0])
+        return self._models.recorded(model, folder)
+
     def close(self) -> None:
         """Compress what was recorded, and let go of the model."""
         with self._opening:
-            if self._parts and self._owns_recording:
-                cast(RecordedBackend, self._parts.backend).close()
+            self._models.close()
             self._parts = None
 
     def __enter__(self) -> Self:
@@ -126,16 +149,20 @@ class Solver:
         with self._opening:
             if self._parts is None:
                 if self._verifier:
-                    self._verifier.load(self._models.open)
-                backend = self._open()
+                    self._verifier.load(self.other_model)
+                backend = (
+                    self._models.recorded(self._model, self._recording, self._replay_only, self._cluster)
+                    if self._recording
+                    else self._models.open(self._model, self._cluster)
+                )
                 if self.profile and not (
                     self._profile_asked_for or serves(self.profile, backend, self._replay_only)
                 ):
                     self.profile = None
                 if self.profile:
                     prepare(self.profile, backend)
-                larger = self._models.open(self._larger_model) if self._larger_model else None
-                prices = _prices(self._given_prices, backend.info.name)
+                larger = self.other_model(self._larger_model) if self._larger_model else None
+                prices = prices_by_model(self._given_prices, backend.info.name)
                 self._parts = Parts(backend, self.profile, self._verifier, larger, prices)
             return self._parts
 
@@ -182,7 +209,7 @@ def solve(question: Question, model: Model = DEFAULT_MODEL, **options: Any) -> R
         return solver.solve(question)
 
 
-def _prices(given: Prices | None, main: str) -> dict[str, Price]:
+def prices_by_model(given: Prices | None, main: str) -> dict[str, Price]:
     by_name = given if isinstance(given, Mapping) else {"": given} if given else {}
     if not all(len(pair) == 2 and all(0 <= part < inf for part in pair) for pair in by_name.values()):
         raise UarcsError("A price is two numbers of 0 or more: for a million prompt and generated tokens.")

@@ -38,7 +38,7 @@ class RecordedBackend:
         """Cache the states of whatever is generated, since a verifier may ask for them later."""
         self._scores: dict[str, Memo] = {}
         self._turns: WeakValueDictionary[object, asyncio.Lock] = WeakValueDictionary()
-        self.info: ModelInfo = self._recording.info or self._live().info
+        self.info: ModelInfo = self._recording.info or self.live().info
         self._check(revision or self.info.revision)
 
     def close(self) -> None:
@@ -143,9 +143,10 @@ class RecordedBackend:
         return prompt if prompt.ids else await (await self._loaded()).render(prompt.messages, prompt.extras)
 
     async def _loaded(self) -> Backend:
-        return self._model or await asyncio.to_thread(self._live)
+        return self._model or await asyncio.to_thread(self.live)
 
-    def _live(self) -> Backend:
+    def live(self) -> Backend:
+        """The model behind the recording."""
         if self._load is None:
             raise UarcsError(
                 f"{self._recording.folder} lacks part of this run; allow generation to record it."

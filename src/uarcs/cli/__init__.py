@@ -5,6 +5,8 @@ import sys
 
 import typer
 
+from uarcs.cli.advise import advise
+from uarcs.cli.evaluate import evaluate
 from uarcs.cli.fit import fit
 from uarcs.cli.serve import serve
 from uarcs.cli.solve import solve
@@ -21,6 +23,8 @@ app = typer.Typer(
 )
 app.command()(solve)
 app.command()(fit)
+app.command("eval")(evaluate)
+app.command()(advise)
 app.command()(trace)
 app.command()(serve)
 

@@ -2,16 +2,14 @@ import sys
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Exit, Option
+from typer import Exit, Option
 
 from uarcs.cli import shared
 from uarcs.core.defaults import DEFAULT_MODEL, QUICK_FIT_TOKENS
 
 
 def fit(
-    data: Annotated[
-        Path, Argument(metavar="DATA", help="Questions, with or without answers: JSONL, JSON or CSV.")
-    ],
+    data: shared.Data,
     model: shared.Model = DEFAULT_MODEL,
     base_url: shared.BaseUrl = None,
     out: Annotated[Path, Option(metavar="DIR", help="Where to write the profile.")] = Path("profile"),
@@ -30,14 +28,17 @@ def fit(
     step_labels: Annotated[
         Path | None, Option(metavar="FILE", help="Train the step heads on these, not on the rollouts.")
     ] = None,
-    question_column: Annotated[str | None, Option(metavar="NAME", help="Default: detected.")] = None,
-    answer_column: Annotated[str | None, Option(metavar="NAME", help="Default: detected.")] = None,
+    question_column: shared.Column = None,
+    answer_column: shared.Column = None,
     seed: shared.Seed = None,
     temperature: shared.Temperature = None,
     max_tokens: shared.MaxTokens = None,
     kind: shared.AnswerKind = None,
     instruction: shared.Instruction = None,
     recording: shared.Recording = None,
+    grader: shared.Grader = None,
+    ray: shared.Ray = None,
+    workers: shared.Workers = None,
     as_json: shared.Json = False,
 ) -> None:
     """Train verifier, calibration and policy for one model. Run it again to resume."""
@@ -65,6 +66,9 @@ def fit(
                 max_tokens=max_tokens,
                 instruction=instruction,
                 seed=seed or 0,
+                grader=grader,
+                ray=ray,
+                workers=workers,
                 watch=watch,
             )
     except KeyboardInterrupt:

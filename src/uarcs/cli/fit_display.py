@@ -1,65 +1,32 @@
 """A fit's progress and its card, in a terminal."""
 
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 from rich.table import Table
 
+from uarcs.cli.progress import progress_bar
 from uarcs.fitting.collection import FitProgress
 from uarcs.profiles.profile import Manifest
-
-_SPEED_WINDOW_SECONDS = 300
 
 
 @contextmanager
 def progress_view() -> Iterator[Callable[[FitProgress], None]]:
-    """A bar in a terminal; elsewhere, a line for each twentieth of the work."""
-    console = Console(stderr=True, highlight=False)
-    columns = (
-        "{task.description}",
-        BarColumn(),
-        MofNCompleteColumn(),
-        "tokens",
-        TimeRemainingColumn(),
-        "left",
-    )
-    bar = Progress(
-        *columns,
-        console=console,
-        transient=True,
-        speed_estimate_period=_SPEED_WINDOW_SECONDS,
-        refresh_per_second=1,
-    )
-    task, logged = bar.add_task(""), set()
+    with progress_bar("tokens") as show:
 
-    def watch(progress: FitProgress) -> None:
-        if progress.expected_seconds is not None:
-            minutes = max(1, round(progress.expected_seconds / 60))
-            console.print(
-                f"About {progress.expected_tokens:,} tokens to generate: roughly {minutes} min here."
-            )
-        bar.update(
-            task, description=progress.stage, completed=progress.tokens, total=progress.expected_tokens
-        )
-        if console.is_terminal:
-            bar.start()
-        elif (
-            mark := (progress.stage, 20 * progress.tokens // max(progress.expected_tokens, 1))
-        ) not in logged:
-            logged.add(mark)
-            left = bar.tasks[0].time_remaining
-            console.print(
-                f"{progress.stage}: {progress.tokens:,} tokens"
-                + (f", {left / 60:.0f} min left" if left and left >= 60 else "")
-            )
+        def watch(progress: FitProgress) -> None:
+            if progress.expected_seconds is not None:
+                minutes = max(1, round(progress.expected_seconds / 60))
+                print(
+                    f"About {progress.expected_tokens:,} tokens to generate: roughly {minutes} min here.",
+                    file=sys.stderr,
+                )
+            show(progress.stage, progress.tokens, progress.expected_tokens)
 
-    try:
         yield watch
-    finally:
-        bar.live.stop()
 
 
 def show_card(manifest: Manifest) -> None:

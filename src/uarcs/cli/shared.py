@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Option
+from typer import Argument, Option
 
 from uarcs.core.errors import UarcsError
 
@@ -15,6 +15,25 @@ _VERIFIER_HELP = (
     "ensemble, tests[:FILE], command:COMMAND, python:FILE.py:FUNCTION, judge:RUBRIC_FILE or reward:NAME."
 )
 
+Data = Annotated[
+    str,
+    Argument(
+        metavar="DATA",
+        help="A JSONL, JSON, CSV or Parquet file, or "
+        "gsm8k, math500, humaneval, mbpp, arc-challenge or bbh-logic.",
+    ),
+]
+Column = Annotated[str | None, Option(metavar="NAME", help="Default: detected.")]
+Grader = Annotated[
+    str | None,
+    Option(
+        metavar="SPEC", help="Marks solutions: python:FILE.py:FUNCTION, command:COMMAND or judge:RUBRIC_FILE."
+    ),
+]
+Ray = Annotated[str | None, Option(metavar="ADDRESS", help="Generate on this Ray cluster.")]
+Workers = Annotated[
+    int | None, Option(metavar="N", help="Copies of the model there. Default: one a GPU, or one a machine.")
+]
 Model = Annotated[str, Option(metavar="NAME", help="Hub name or folder.")]
 BaseUrl = Annotated[
     str | None, Option(metavar="URL", help="Use a server; the key comes from OPENAI_API_KEY.")

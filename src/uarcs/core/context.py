@@ -115,7 +115,7 @@ class Context:
 
     async def sample_up_to(self, total: int) -> list[Node]:
         """As many as bring the solutions in hand to `total`."""
-        return await self.sample(max(total - len(self.pool.solutions), 0))
+        return await self.sample(max(total - len(self.pool), 0))
 
     async def score(self, nodes: Sequence[Node]) -> list[float]:
         """The verifier's value of each step or solution, from 0 to 1. Each is paid for once."""
@@ -268,14 +268,14 @@ class Context:
         try:
             states = self.settings.states and source.backend is self.source.backend
             live = self.watched and self.committed is node
-            least = partial(self._fewest_useful_tokens, node)
+            least = partial(self.fewest_useful_tokens, node)
             await source.call(node.path, node.span + ahead, wanted, receive, least, stop, states, live)
         except CallFailed as failure:
             self.failures.append(failure)
             return self.tree.add(node.child(Span(), "failed"))
         return await self._generate(tip, one_step) if unfinished else tip
 
-    def _fewest_useful_tokens(self, node: Node) -> int:
+    def fewest_useful_tokens(self, node: Node) -> int:
         """Starting a solution is a waste with fewer tokens than any that gave an answer needed."""
         lengths = [solution.node.position for solution in self.pool.solutions if solution.answer is not None]
         return 1 if node.position else min(lengths, default=1)

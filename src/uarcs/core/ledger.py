@@ -38,6 +38,8 @@ class Grant:
     used: int | None = None
     """Set in place of a reply, where one grant covers many calls."""
     decided: asyncio.Event = field(default_factory=asyncio.Event)
+    after_tokens: int = 0
+    """The longest chain of tokens that had ended when this was granted."""
 
     @property
     def spent(self) -> int:
@@ -61,6 +63,7 @@ class Ledger:
         self.held: dict[str, int] = {}
         """Kept back, by purpose, until let go: the tokens with which to force an answer or to judge."""
         self.generated = 0
+        self.serial_tokens = 0
         self.cost = 0.0
         self.estimated = False
         self.open: set[Grant] = set()
@@ -104,7 +107,7 @@ class Ledger:
             if not grant.decided.is_set():
                 if (tokens := self._affordable(grant)) < grant.wanted and self.open:
                     return
-                grant.tokens = tokens
+                grant.tokens, grant.after_tokens = tokens, self.serial_tokens
                 self._reserved += tokens
                 self._reserved_cost += grant.most_cost
                 self.open.add(grant)
@@ -117,6 +120,7 @@ class Ledger:
         self._reserved -= grant.tokens
         self._reserved_cost -= grant.most_cost
         self.generated += grant.spent
+        self.serial_tokens = max(self.serial_tokens, grant.after_tokens + grant.spent)
         self.cost += (
             grant.price.of(grant.reply.prefilled, grant.spent) if grant.reply.exact else grant.most_cost
         )

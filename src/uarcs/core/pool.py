@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from itertools import count
+from operator import attrgetter
 from typing import Protocol
 
 from uarcs.core.node import Node
@@ -28,6 +29,8 @@ class Solution:
     """How many solutions had ended before it."""
 
 
+_path, _length = attrgetter("node.path"), attrgetter("node.position")
+
 Weigh = Callable[[list[Solution]], float]
 
 
@@ -50,39 +53,51 @@ def best_of(group: list[Solution]) -> Solution:
 
 def ranked(groups: Iterable[list[Solution]], weigh: Weigh = len) -> list[list[Solution]]:
     """The heaviest first. A tie goes to the answer reached in fewer tokens."""
-    return sorted(
-        groups, key=lambda group: (-weigh(group), sum(solution.node.position for solution in group))
-    )
+    return sorted(groups, key=lambda group: (-weigh(group), sum(map(_length, group))))
 
 
 class Pool:
     def __init__(self, answers: Answers) -> None:
         self.weigh: Weigh = len
         """How the final answer is chosen, however the search ends."""
-        self._answers = answers
+        self.answers = answers
         self._solutions: dict[Node, Solution] = {}
         self._group_of: dict[str, str] = {}
         self._groups: list[str] = []
         self._numbers = count()
         self._grouping = asyncio.Lock()
+        self._tally: list[list[Solution]] | None = None
 
     @property
     def solutions(self) -> list[Solution]:
-        return sorted(self._solutions.values(), key=lambda solution: solution.node.path)
+        return sorted(self._solutions.values(), key=_path)
 
     def add(self, node: Node, text: str) -> None:
-        answer = None if node.ending in ("truncated", "failed") else self._answers.extract(text)
-        self._solutions[node] = Solution(node, answer, number=next(self._numbers))
+        answer = None if node.ending in ("truncated", "failed") else self.answers.extract(text)
+        self.put(Solution(node, answer, number=next(self._numbers)))
+
+    def put(self, solution: Solution) -> None:
+        self._solutions[solution.node], self._tally = solution, None
+
+    def emptied(self) -> "Pool":
+        """A new pool, which knows which of this one's answers are equal."""
+        pool = Pool(self.answers)
+        pool._group_of, pool._groups = self._group_of, self._groups
+        return pool
+
+    def __len__(self) -> int:
+        return len(self._solutions)
 
     def rate(self, node: Node, score: float, behaviour: str | None) -> None:
         if node in self._solutions:
-            self._solutions[node] = replace(self._solutions[node], score=score, behaviour=behaviour)
+            self.put(replace(self._solutions[node], score=score, behaviour=behaviour))
 
     def answer_of(self, node: Node) -> str | None:
         return self._solutions[node].answer
 
     def discard(self, node: Node) -> None:
-        self._solutions.pop(node, None)
+        if self._solutions.pop(node, None):
+            self._tally = None
 
     async def group_answers(self) -> None:
         """Decide which new answers equal old ones. Slow comparisons leave the event loop free."""
@@ -90,37 +105,40 @@ class Pool:
             for solution in self.solutions:
                 if solution.answer is not None and solution.answer not in self._group_of:
                     self._group_of[solution.answer] = await self._find_group(solution.answer)
+                    self._tally = None
 
     def tally(self) -> list[list[Solution]]:
         """Solutions by answer, most votes first."""
-        groups: dict[str, list[Solution]] = {}
-        for solution in self.solutions:
-            if (answer := solution.answer) is not None:
-                # An answer that a deadline left ungrouped gets the quick comparison only.
-                alike = (
-                    known
-                    for known in (*self._groups, *groups)
-                    if self._answers.compare_quickly(known, answer)
-                )
-                groups.setdefault(
-                    solution.behaviour or self._group_of.get(answer) or next(alike, answer), []
-                ).append(solution)
-        return ranked(groups.values())
+        if self._tally is None:
+            groups: dict[str, list[Solution]] = {}
+            for solution in self.solutions:
+                if (answer := solution.answer) is not None:
+                    name = (
+                        solution.behaviour or self._group_of.get(answer) or self._quick_group(answer, groups)
+                    )
+                    groups.setdefault(name, []).append(solution)
+            self._tally = ranked(groups.values())
+        return self._tally
 
     def ranking(self) -> list[list[Solution]]:
         """Where nothing has been scored, as after a deadline, the count of votes decides."""
         scored = any(solution.score is not None for solution in self._solutions.values())
         return ranked(self.tally(), self.weigh if scored or self.weigh is by_lateness else len)
 
+    def _quick_group(self, answer: str, others: Iterable[str]) -> str:
+        """An answer that a deadline left ungrouped gets the quick comparison only."""
+        known = (*self._groups, *others)
+        return next((each for each in known if self.answers.compare_quickly(each, answer)), answer)
+
     async def _find_group(self, answer: str) -> str:
         undecided = []
         for known in self._groups:
-            if verdict := self._answers.compare_quickly(known, answer):
+            if verdict := self.answers.compare_quickly(known, answer):
                 return known
             if verdict is None:
                 undecided.append(known)
         for known in undecided:
-            if await asyncio.to_thread(self._answers.equivalent, known, answer):
+            if await asyncio.to_thread(self.answers.equivalent, known, answer):
                 return known
         self._groups.append(answer)
         return answer

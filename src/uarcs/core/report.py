@@ -3,14 +3,16 @@
 from uarcs.core.context import Context
 from uarcs.core.node import Node
 from uarcs.core.pool import Solution, best_of
-from uarcs.core.result import Candidate, Progress, Usage
+from uarcs.core.result import Candidate, Progress, Usage, Work
 from uarcs.core.trace import TraceStep
 
 
 def best_solution(context: Context, pick: Node | None) -> Solution:
     """One that passed an exact check, else the strategy's pick, else the vote's, else the longest."""
-    solutions = context.pool.solutions
-    answered = [each for group in context.pool.ranking() for each in (best_of(group), *group)]
+    solutions, ranking = context.pool.solutions, context.pool.ranking()
+    if ranking and pick is None and not context.passed:
+        return best_of(ranking[0])
+    answered = [each for group in ranking for each in (best_of(group), *group)]
     passed = [each for each in answered if each.node in context.scores and context.scores[each.node].passed]
     picked = [each for each in answered if each.node is pick]
     ended = [each for each in solutions if each.node.ending == "finished"]
@@ -52,6 +54,14 @@ def usage(context: Context, seconds: float) -> Usage:
         seconds=seconds,
         estimated=context.ledger.estimated,
     )
+
+
+def work(context: Context) -> Work:
+    by_model: dict[str, tuple[int, int]] = {}
+    for source in context.sources:
+        read, generated = by_model.get(source.backend.info.name, (0, 0))
+        by_model[source.backend.info.name] = read + source.tokens_read, generated + source.generated
+    return Work(by_model, context.ledger.serial_tokens, any(source.replayed for source in context.sources))
 
 
 def progress(context: Context, seconds: float) -> Progress:

@@ -21,6 +21,17 @@ class Usage:
 
 
 @dataclass(frozen=True)
+class Work:
+    """What an evaluation needs beyond the bill."""
+
+    tokens_by_model: dict[str, tuple[int, int]]
+    """Read and generated."""
+    serial_tokens: int
+    """Those that had to wait for one another, however many calls could run at once."""
+    replayed: bool
+
+
+@dataclass(frozen=True)
 class Candidate:
     text: str
     answer: str | None
@@ -47,11 +58,13 @@ class Result:
     notes: list[str]
     measures: dict[str, float]
     """What a strategy measured of its own search, such as the diversity of its beams."""
+    work: Work = field(repr=False, compare=False)
     trace: Trace = field(repr=False)
 
     def to_dict(self) -> dict[str, Any]:
-        """Everything but the trace, ready for JSON."""
-        return {name: value for name, value in asdict(self).items() if name != "trace"}
+        """Everything but the work and the trace, ready for JSON."""
+        shown = {name: value for name, value in vars(self).items() if name not in ("work", "trace")}
+        return shown | {"usage": asdict(self.usage), "candidates": list(map(asdict, self.candidates))}
 
 
 @dataclass(frozen=True)

@@ -27,7 +27,7 @@ class Search:
     context: Context
     strategy: Strategy
     strategy_name: str
-    _pick: Node | None = None
+    pick: Node | None = None
     _started: float = 0.0
 
     async def run(
@@ -42,7 +42,7 @@ class Search:
             endings[asyncio.create_task(interrupt.wait())] = "interrupted"
         if deadline is not None:
             endings[asyncio.create_task(self._near(deadline))] = "deadline"
-        work = asyncio.create_task(self._work())
+        work = asyncio.create_task(self.work())
         tasks = [work, *endings, *([asyncio.create_task(self._watch(watch))] if watch else [])]
         try:
             done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
@@ -54,13 +54,14 @@ class Search:
         if ending == "deadline" and deadline is not None and deadline > self._seconds():
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._force_answer(), deadline - self._seconds())
-        return self._result(ending)
+        return self.result(ending)
 
-    async def _work(self) -> Ending:
+    async def work(self) -> Ending:
+        """The strategy alone, with no clock and no report."""
         context, pool = self.context, self.context.pool
         ending: Ending = "finished"
         try:
-            self._pick = await self.strategy(context)
+            self.pick = await self.strategy(context)
         except* BudgetSpent:
             ending = "budget"
         if context.verifier:
@@ -105,9 +106,9 @@ class Search:
             watch(report.progress(self.context, self._seconds()))
             await asyncio.sleep(_TICK_SECONDS)
 
-    def _result(self, ending: Ending) -> Result:
+    def result(self, ending: Ending) -> Result:
         context = self.context
-        best, candidates = report.best_solution(context, self._pick), report.candidates(context)
+        best, candidates = report.best_solution(context, self.pick), report.candidates(context)
         notes = list(context.notes)
         if cut_off := sum(candidate.ending == "truncated" for candidate in candidates):
             notes.append(f"{cut_off} of {len(candidates)} solutions were cut off and had no vote")
@@ -130,6 +131,7 @@ class Search:
             forced=best.node.ending == "forced",
             notes=notes,
             measures=context.measures,
+            work=report.work(context),
             trace=Trace(
                 question=context.settings.question,
                 model=context.source.backend.info.name,

@@ -3,7 +3,10 @@
 import hashlib
 import json
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
+from datetime import date
+from decimal import Decimal
 from pathlib import Path
 from string import ascii_uppercase
 from typing import Any
@@ -12,11 +15,12 @@ from uarcs.answers import Kind, detect_kind, numerals
 from uarcs.answers.markup import find_boxes
 from uarcs.answers.math_answers import normalise
 from uarcs.core.errors import UarcsError
+from uarcs.core.identity import digest
 from uarcs.evaluation.programs import Task, coding_task
 from uarcs.evaluation.records import Record, column_key, read_records
 
 # The first name of each is taken whenever it is present.
-_QUESTION_COLUMNS = ("question", "questions", "questiontext", "problem", "input", "prompt", "query")
+QUESTION_COLUMNS = ("question", "questions", "questiontext", "problem", "input", "prompt", "query")
 _ANSWER_COLUMNS = (
     *("answer", "answers", "answerkey", "finalanswer", "correctanswer", "expectedanswer"),
     *("target", "expected", "gold", "groundtruth", "label", "output"),
@@ -42,12 +46,12 @@ class Problem:
 def read_problems(
     path: Path | str, question_column: str | None = None, answer_column: str | None = None
 ) -> list[Problem]:
-    """The problems in a JSON, JSON Lines, CSV or TSV file, gzipped or not, in file order.
+    """The problems in a JSON, JSON Lines, CSV, TSV or Parquet file, gzipped or not, in file order.
 
     An id is the problem's position, from 0, and a hash of its question: `12-9f86d081`.
     """
     path = Path(path)
-    question_names = (column_key(question_column),) if question_column else _QUESTION_COLUMNS
+    question_names = (column_key(question_column),) if question_column else QUESTION_COLUMNS
     answer_names = (column_key(answer_column),) if answer_column else _ANSWER_COLUMNS
     records = read_records(path, question_names)
     if not records:
@@ -63,9 +67,14 @@ def _problem(
     row: int, record: Record, question_names: tuple[str, ...], answer_names: tuple[str, ...]
 ) -> Problem:
     if task := coding_task(record.fields):
-        return Problem(_id(row, task.question), task.question, task.solution, "code", task)
+        return Problem(problem_id(row, task.question), task.question, task.solution, "code", task)
     asked = _field(record, question_names, "question")
     answer = _answer_text(record, _field(record, answer_names, "answer"))
+    fields = dict(record.fields)
+    if isinstance(choices := fields.get("choices"), dict) and choices.keys() == {"label", "text"}:
+        # ARC as its publisher keeps it in Parquet.
+        rows = zip(fields.pop("choices")["label"], choices["text"], strict=False)
+        asked = {"stem": asked, "choices": [{"label": label, "text": text} for label, text in rows]}
     if isinstance(asked, dict) and "stem" in asked:
         question, answer = _arc_question(record, asked, answer)
     else:
@@ -73,15 +82,19 @@ def _problem(
     if not question:
         columns = ", ".join(record.fields)
         raise UarcsError(
-            f"{record.place} has no question (columns: {columns}); add it, or name the question column."
+            f"{record.place} has no question (columns: {columns}); add it, or name it with --question-column."
         )
-    if listed := record.fields.get("choices") or record.fields.get("options"):
+    if listed := fields.get("choices") or fields.get("options"):
         question = _with_listed_options(record, question, listed, answer)
     answer, kind = _answer_and_kind(record, question, answer)
-    return Problem(_id(row, question), question, answer, kind)
+    return Problem(problem_id(row, question), question, answer, kind)
 
 
-def _id(row: int, question: str) -> str:
+def problems_digest(problems: Iterable[Problem]) -> str:
+    return digest([(problem.question, problem.answer) for problem in problems])
+
+
+def problem_id(row: int, question: str) -> str:
     return f"{row}-{hashlib.sha256(question.encode(errors='replace')).hexdigest()[:8]}"
 
 
@@ -89,7 +102,7 @@ def _field(record: Record, names: tuple[str, ...], role: str) -> Any:
     present = [name for name in names if name in record.fields]
     if len(present) > 1 and present[0] != names[0]:
         raise UarcsError(
-            f"{record.place}: {' or '.join(present)} could be the {role}; name the {role} column."
+            f"{record.place}: {' or '.join(present)} could be the {role}; name one with --{role}-column."
         )
     return record.fields[present[0]] if present else None
 
@@ -97,7 +110,8 @@ def _field(record: Record, names: tuple[str, ...], role: str) -> Any:
 def _text(value: Any) -> str | None:
     if value is None or value != value:  # pandas writes a missing value as NaN
         return None
-    return (value.strip() if isinstance(value, str) else json.dumps(value, ensure_ascii=False)) or None
+    plain = isinstance(value, str | Decimal | date)
+    return (str(value).strip() if plain else json.dumps(value, ensure_ascii=False, default=str)) or None
 
 
 def _answer_text(record: Record, value: Any) -> str | None:

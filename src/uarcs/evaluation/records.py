@@ -1,4 +1,4 @@
-"""Read a JSON, JSON Lines, CSV or TSV file as records, whatever they mean."""
+"""Read a JSON, JSON Lines, CSV, TSV or Parquet file as records, whatever they mean."""
 
 import csv
 import gzip
@@ -34,6 +34,8 @@ def column_key(name: str) -> str:
 
 def read_records(path: Path, key_columns: Collection[str]) -> list[Record]:
     """A file's records. A table's header is the first row that names one of `key_columns`."""
+    if path.suffix.lower() in {".parquet", ".pq"}:
+        return list(_objects(path, _parquet_rows(path)))
     text = _read_text(path)
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
     is_table = suffix in {".csv", ".tsv"} or (
@@ -58,10 +60,21 @@ def _read_text(path: Path) -> str:
         raise UarcsError(f"Cannot read {path}: {cause}. Give the path of a whole data file.") from None
 
 
+def _parquet_rows(path: Path) -> list[Any]:
+    import pyarrow.parquet
+
+    try:
+        return list(pyarrow.parquet.read_table(path).to_pylist())
+    except (OSError, pyarrow.ArrowException) as error:
+        raise UarcsError(f"Cannot read {path} ({error}); give the path of a whole Parquet file.") from None
+
+
 def _json_records(path: Path, text: str, key_columns: Collection[str]) -> Iterator[Record]:
     values = list(_json_values(path, text))
-    if len(values) == 1:
-        values = _unwrapped(path, values[0], key_columns)
+    return _objects(path, _unwrapped(path, values[0], key_columns) if len(values) == 1 else values)
+
+
+def _objects(path: Path, values: list[Any]) -> Iterator[Record]:
     for number, value in enumerate(values, start=1):
         place = f"{path}, record {number}"
         if not isinstance(value, dict):
@@ -130,7 +143,7 @@ def _find_header(path: Path, text: str, key_columns: Collection[str]) -> tuple[s
     if not found:
         raise UarcsError(
             f"{path} has no header with a column named {next(iter(key_columns))!r}; "
-            "add one, or name the question column."
+            "add one, or name the question column with --question-column."
         )
     # A title may be the very word "Question", so a row with several names is preferred.
     separator, line, _ = max(found, key=lambda candidate: sum(map(bool, candidate[2])) > 1)

@@ -25,6 +25,11 @@ def revision_flips(problems: Sequence[Problem], results: Sequence[Result]) -> Fl
             for each, now in zip(result.candidates, right, strict=True)
             if each.revises is not None
         ]
+    return count_flips(changes)
+
+
+def count_flips(changes: list[tuple[bool, bool]]) -> Flips:
+    """From whether each answer was right before its revision, and after."""
     right_revised = sum(before for before, _ in changes)
     return Flips(
         right_revised,

@@ -1,5 +1,6 @@
 """Confidence intervals for accuracy and other per-question means."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ from scipy import stats
 
 _RESAMPLES = 10_000
 _RESAMPLES_AT_ONCE = 500
+_SHARED_RESAMPLES = 1000
 
 
 class Interval(NamedTuple):
@@ -51,3 +53,30 @@ def _per_question(values: ArrayLike) -> NDArray[np.float64]:
     if sample.ndim != 1 or sample.size == 0 or not np.isfinite(sample).all():
         raise ValueError("an interval needs one finite value per question, and at least one question")
     return sample
+
+
+def resampled_means(values: ArrayLike) -> NDArray[np.float64]:
+    """Bootstrap means over the first axis. Calls with as many questions are paired."""
+    columns = np.asarray(values, np.float64)
+    centre = columns.mean(0)
+    return np.asarray(_resamples(len(columns)) @ (columns - centre).astype(np.float32) + centre)
+
+
+def mean_interval(shares: ArrayLike) -> Interval:
+    """Of an accuracy. Wilson's where each question is right or wrong, since it allows for luck at 0 and 1."""
+    sample = _per_question(shares)
+    if np.isin(sample, (0, 1)).all():
+        return wilson_interval(int(sample.sum()), len(sample))
+    return percentiles(resampled_means(sample))
+
+
+def percentiles(resampled: ArrayLike) -> Interval:
+    return Interval(*map(float, np.quantile(np.asarray(resampled), [0.025, 0.975], method="nearest")))
+
+
+@lru_cache(maxsize=4)
+def _resamples(count: int) -> NDArray[np.float32]:
+    rng, weights = np.random.default_rng(0), np.empty((_SHARED_RESAMPLES, count), np.float32)
+    for row in weights:
+        row[:] = np.bincount(rng.integers(count, size=count), minlength=count) / count
+    return weights

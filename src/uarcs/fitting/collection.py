@@ -1,6 +1,5 @@
 """Gather rollouts and their features for many questions, within one budget."""
 
-import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -17,11 +16,12 @@ from uarcs.api.solver import Solver
 from uarcs.core.backend import Backend
 from uarcs.core.defaults import NO_PROFILE
 from uarcs.core.errors import UarcsError
-from uarcs.core.identity import digest
-from uarcs.evaluation.datasets import Problem
+from uarcs.evaluation.datasets import Problem, problems_digest
+from uarcs.evaluation.estimate import TYPICAL_SHARE_OF_CAP, measured_speed
+from uarcs.evaluation.graders import Grader
 from uarcs.evaluation.step_labels import LabelledSolution
 from uarcs.fitting.allowance import spend
-from uarcs.fitting.rollouts import Grader, Rollouts, roll_out, token_cap
+from uarcs.fitting.rollouts import Rollouts, roll_out, token_cap
 from uarcs.fitting.training import Features
 from uarcs.profiles.profile import Data, EncoderName, Scope
 from uarcs.verifiers import text_encoder
@@ -30,8 +30,6 @@ from uarcs.verifiers.features import features, make_encoder
 _TRIAL_SHARE = 0.12
 _QUESTIONS_AT_ONCE = 12
 _LEAST_OF_A_KIND = 5
-_PROBE_QUESTIONS, _PROBE_TOKENS = 4, 8
-_TYPICAL_SHARE_OF_CAP = 0.4
 
 
 @dataclass(frozen=True)
@@ -55,6 +53,7 @@ class Collection:
     budget: int
     watch: Callable[[FitProgress], None]
     branch: bool = True
+    workers: int = 1
     tokens: int = 0
     expected_tokens: int = 0
     caps: dict[Problem, int] = field(default_factory=dict)
@@ -84,23 +83,13 @@ class Collection:
                 asked.answers.kind,
             )
         most = sum(token_cap(self.samples[each], cap) for each, cap in self.caps.items())
-        self.expected_tokens = min(self.budget, round(_TYPICAL_SHARE_OF_CAP * most * (1 + len(self.compare))))
+        self.expected_tokens = min(self.budget, round(TYPICAL_SHARE_OF_CAP * most * (1 + len(self.compare))))
         if estimate_time:
-            self.watch(
-                FitProgress("Sampling", 0, self.expected_tokens, self.expected_tokens / self._speed(problems))
+            # The recording keeps the tokens that are timed for the fit.
+            speed = measured_speed(
+                self.solver, [each.question for each in problems], self.samples[problems[0]]
             )
-
-    def _speed(self, problems: list[Problem]) -> float:
-        """Timed on the first tokens of the first samples, which the recording keeps for the fit."""
-        questions = [problem.question for problem in problems[:_PROBE_QUESTIONS]]
-        count = self.samples[problems[0]]
-        probe: Options = {"strategy": f"vote:n={count}", "budget": count * _PROBE_TOKENS}
-        probe |= {"max_tokens": _PROBE_TOKENS, "kind": "text"}
-        started = time.monotonic()
-        bills = [result.usage for result in self.solver.solve_many(questions, **probe)]
-        return sum(bill.prompt_tokens + bill.generated_tokens for bill in bills) / (
-            time.monotonic() - started
-        )
+            self.watch(FitProgress("Sampling", 0, self.expected_tokens, self.expected_tokens / speed))
 
     async def collect(self, problems: list[Problem], labelled: list[LabelledSolution]) -> list[Rollouts]:
         solver, found = self.solver, dict[Problem, Rollouts]()
@@ -122,7 +111,11 @@ class Collection:
             (cap := token_cap(self.samples[each], self.caps[each]), partial(job, each, cap))
             for each in problems
         ]
-        await spend(int(self.budget * (1 - _TRIAL_SHARE) / (1 + len(self.compare))), jobs, _QUESTIONS_AT_ONCE)
+        await spend(
+            int(self.budget * (1 - _TRIAL_SHARE) / (1 + len(self.compare))),
+            jobs,
+            _QUESTIONS_AT_ONCE * self.workers,
+        )
         return [found[problem] for problem in problems if problem in found]
 
     def report(self, stage: str, tokens: int = 0) -> None:
@@ -145,7 +138,7 @@ class Collection:
     def data(self, name: str, questions: list[Rollouts]) -> Data:
         return Data(
             name=name,
-            digest=digest([(found.problem.question, found.problem.answer) for found in questions]),
+            digest=problems_digest(found.problem for found in questions),
             questions=len(questions),
             keyed_questions=sum(found.keyed for found in questions),
             labelled_steps=sum(len(found.given_labels) for found in questions),

@@ -13,10 +13,11 @@ from uarcs.core.backend import Backend
 from uarcs.core.defaults import DEFAULT_MODEL, NO_PROFILE, QUICK_FIT_TOKENS
 from uarcs.core.errors import UarcsError
 from uarcs.core.identity import digest
-from uarcs.evaluation.datasets import Problem, read_problems
+from uarcs.evaluation.benchmarks import load_problems
+from uarcs.evaluation.datasets import Problem
+from uarcs.evaluation.graders import Grader, parse_grader
 from uarcs.evaluation.step_labels import LabelledSolution, read_step_labels
 from uarcs.fitting.collection import Collection, FitProgress
-from uarcs.fitting.rollouts import Grader
 from uarcs.fitting.training import LEAST_QUESTIONS, check_enough, train
 from uarcs.fitting.trials import run_trials
 from uarcs.profiles.profile import EncoderName, Profile
@@ -34,7 +35,7 @@ def fit(
     encoder: EncoderName | None = None,
     heads: int = 4,
     trials: int = 150,
-    grader: Grader | None = None,
+    grader: str | Grader | None = None,
     compare: Sequence[str] = (),
     step_labels: str | Path | None = None,
     question_column: str | None = None,
@@ -45,6 +46,8 @@ def fit(
     max_tokens: int | None = None,
     instruction: str | None = None,
     seed: int = 0,
+    ray: str | None = None,
+    workers: int | None = None,
     watch: Callable[[FitProgress], None] | None = None,
 ) -> Profile:
     """Fit a profile within `budget` generated tokens, and save it in `out` if that is given.
@@ -63,7 +66,9 @@ def fit(
     if any(parse_strategy(spec).name in ("compute-optimal", "cascade") for spec in compare):
         raise UarcsError("compute-optimal and cascade cannot be in the table; compare other strategies.")
     labelled = read_step_labels(step_labels) if step_labels else []
-    given = read_problems(data, question_column, answer_column) if isinstance(data, str | Path) else data
+    given = (
+        load_problems(data, "train", question_column, answer_column) if isinstance(data, str | Path) else data
+    )
     problems = _problems(given, labelled, kind)
     depths = {problem: samples(problem) if callable(samples) else samples for problem in problems}
     deep_enough = all(2 <= depth <= 64 for depth in depths.values())
@@ -77,10 +82,14 @@ def fit(
         Path(out).mkdir(parents=True, exist_ok=True)
         recording = recording or Path(out, "recording")
     resuming = recording is not None and any(Path(recording).glob("part-*"))
-    with Solver(model, base_url=base_url, profile=NO_PROFILE, recording=recording) as recorder:
+    with Solver(
+        model, base_url=base_url, profile=NO_PROFILE, recording=recording, ray=ray, workers=workers
+    ) as recorder:
+        marks = None if grader is None else parse_grader(grader, recorder)
         run = Collection(
-            recorder.load(), options, encoder, depths, grader, compare, budget, watch or (lambda _: None)
+            recorder.load(), options, encoder, depths, marks, compare, budget, watch or (lambda _: None)
         )
+        run.workers = recorder.workers
         run.plan(problems, estimate_time=bool(watch and recording and not resuming))
         questions = run_cancellable(run.collect(problems, labelled))
         check_enough(questions)

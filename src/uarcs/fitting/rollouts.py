@@ -2,7 +2,7 @@
 
 import asyncio
 import random
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from uarcs.api.solver import Solver
@@ -10,12 +10,10 @@ from uarcs.core.context import Context
 from uarcs.core.node import Node
 from uarcs.core.pool import Solution, ranked
 from uarcs.evaluation.datasets import Problem
+from uarcs.evaluation.graders import Grader
 from uarcs.evaluation.grading import is_correct
 from uarcs.evaluation.step_labels import LabelledSolution
 from uarcs.profiles.policy import BRANCH_WIDTH
-
-Grader = Callable[[Problem, str], bool]
-"""Given a problem and a solution's text, whether it is right."""
 
 
 @dataclass(eq=False)

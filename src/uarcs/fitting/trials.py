@@ -76,7 +76,7 @@ async def run_trials(run: Collection, trained: Trained, questions: list[Rollouts
         (cap := size * run.caps[trial.found.problem], partial(attempt, trial, cap))
         for trial, size in sorted(solutions, key=lambda pair: pair[0].number)
     ]
-    await spend(run.budget - run.tokens, jobs, _AT_ONCE)
+    await spend(run.budget - run.tokens, jobs, _AT_ONCE * run.workers)
     confidence = dict(manifest.confidence)
     for strategy, own in {"greedy": greedy, "uarcs": stepwise}.items():
         seen = [(logit(trial.confidence), trial.right) for trial in own if trial.confidence is not None]

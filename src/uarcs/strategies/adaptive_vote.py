@@ -12,7 +12,7 @@ MOST_SAMPLES, THRESHOLD = 16, 0.95
 async def adaptive_vote(
     context: Context, *, n: Count = MOST_SAMPLES, threshold: Probability = THRESHOLD
 ) -> None:
-    while (left := n - len(context.pool.solutions)) > 0:
+    while (left := n - len(context.pool)) > 0:
         leader, runner_up, *_ = [*map(len, context.pool.tally()), 0, 0]
         # No fewer samples could end the vote, so drawing these together wastes none.
         needed = next(

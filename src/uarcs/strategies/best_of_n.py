@@ -13,5 +13,5 @@ async def best_of_n(context: Context, *, n: Count = 8, width: Count = 1) -> None
 async def sample_until_passed(context: Context, n: int, width: int) -> None:
     """An exact verifier sees `width` samples at a time, and the first pass ends the search."""
     verifier = context.require_scores()
-    while not context.passed and (drawn := len(context.pool.solutions)) < n:
+    while not context.passed and (drawn := len(context.pool)) < n:
         await context.sample_up_to(min(drawn + width, n) if verifier.exact else n)

@@ -21,7 +21,7 @@ async def cascade(
         )
     context.require_price(context.settings.larger)
     context.pool.weigh = by_score(profile.manifest.vote_power)
-    while (left := n - len(context.pool.solutions)) > 0:
+    while (left := n - len(context.pool)) > 0:
         # One solution's worth of the budget is kept for the larger model.
         affordable = context.remaining // context.source.cap - 1
         if context.pool.solutions and affordable < 1:
@@ -36,7 +36,7 @@ async def cascade(
             return None
         # The mean score estimates pass@1, and so the chance that the samples to come hold a right one.
         pass_rate = fmean(solution.score or 0.0 for solution in context.pool.solutions)
-        if 1 - (1 - pass_rate) ** (n - len(context.pool.solutions)) < threshold:
+        if 1 - (1 - pass_rate) ** (n - len(context.pool)) < threshold:
             break
     root = await context.restart(context.source.prompt.messages, context.settings.larger)
     context.notes.append(f"the question went on to {context.settings.larger.info.name}")

@@ -1,7 +1,7 @@
 """Turn a spec such as `vote:n=8` into a strategy."""
 
 import inspect
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import lru_cache, partial
@@ -55,10 +55,20 @@ class Spec:
     function: Callable[..., Awaitable[Node | None]]
     options: dict[str, Any]
 
+    def option(self, name: str) -> Any:
+        """As given, or else its default. None if the strategy has no such option."""
+        parameter = _parameters(self.function).get(name)
+        return self.options.get(name, parameter and parameter.default)
+
     def bind(self, profile: Profile | None) -> Strategy:
         """A strategy with a parameter named `profile` is given the one that applies, if any."""
-        wants_profile = "profile" in inspect.signature(self.function).parameters
+        wants_profile = "profile" in _parameters(self.function)
         return partial(self.function, **self.options, **({"profile": profile} if wants_profile else {}))
+
+
+@lru_cache(maxsize=256)
+def _parameters(function: Callable[..., Any]) -> Mapping[str, inspect.Parameter]:
+    return inspect.signature(function).parameters
 
 
 def parse_strategy(strategy: str | Strategy) -> Spec:
@@ -74,7 +84,7 @@ def _parse(spec: str) -> Spec:
     name, _, inline = (part.strip() for part in spec.partition(":"))
     if name not in STRATEGIES:
         raise UarcsError(f"Unknown strategy {name!r}; {_suggest(name, STRATEGIES)}")
-    parameters = inspect.signature(STRATEGIES[name]).parameters.values()
+    parameters = _parameters(STRATEGIES[name]).values()
     types = {each.name: each.annotation for each in parameters if each.kind is each.KEYWORD_ONLY}
     options = {}
     for item in filter(None, inline.split(",")):

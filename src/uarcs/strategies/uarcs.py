@@ -17,8 +17,9 @@ from uarcs.profiles.policy import (
     prior_offers,
 )
 from uarcs.profiles.profile import Profile
-from uarcs.strategies.options import Count, Price
+from uarcs.strategies.options import Count, Price, Probability
 
+_BRANCH = ACTIONS.index("branch")
 _DEAD_ENDS = ("truncated", "failed")
 
 
@@ -30,8 +31,15 @@ async def uarcs(
     k: Count = BRANCH_WIDTH,
     n: Count | None = None,
     signal: Signal | None = None,
+    every: Count | None = None,
+    below: Probability | None = None,
 ) -> None:
-    """`price` is lambda, in probability of a right answer per token. `n` solutions are grown, then vote."""
+    """`price` is lambda, in probability of a right answer per token. `n` solutions are grown, then vote.
+
+    The controller's baselines replace it: branch at `every` so many steps, or at those valued `below` a bar.
+    """
+    if below:
+        context.require_scores(of_steps=True)
     if profile:
         policy = profile.manifest.policy
         context.pool.weigh = by_score(profile.manifest.vote_power)
@@ -49,7 +57,11 @@ async def uarcs(
         for tip, step in zip(tips, steps, strict=True):
             reading = Reading.of(step, context.scores)
             offers = policy.offers(reading, k, signal) if profile else prior_offers(reading, k)
-            action = choose(offers, price, spare / len(steps))
+            if every or below:
+                due = (every and (len(step.steps) - 1) % every == 0) or (below and reading.value < below)
+                action = _BRANCH if due and offers[_BRANCH].cost <= spare / len(steps) else 0
+            else:
+                action = choose(offers, price, spare / len(steps))
             context.note(step, ACTIONS[action])
             forks.append(context.fork(tip, int(offers[action].rewrites)))
         rewrites = await context.step(chain(*forks))

@@ -32,7 +32,7 @@ class Command(Verifier):
 
     async def score(self, context: Context, nodes: Sequence[Node]) -> list[Score]:
         return [
-            await self._run(
+            await self.run(
                 context.pool.answer_of(node)
                 if context.settings.kind in ("code", "json")
                 else context.tree.text_of(node)
@@ -40,13 +40,18 @@ class Command(Verifier):
             for node in nodes
         ]
 
-    async def _run(self, candidate: str | None) -> Score:
+    async def run(self, candidate: str | None, problem: str | None = None) -> Score:
+        """`problem` goes into a second file, which the variable UARCS_PROBLEM names."""
         if candidate is None:
             return Score(0.0, feedback="The reply holds no complete code or value.")
         script = self.command.replace("{}", '"$1"') if "{}" in self.command else f'{self.command} "$1"'
         with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as output:
             file = Path(folder, f"candidate{self.suffix}")
             file.write_text(candidate.rstrip("\n") + "\n", "utf-8")
+            environment = dict(os.environ)
+            if problem is not None:
+                Path(folder, "problem.json").write_text(problem, "utf-8")
+                environment["UARCS_PROBLEM"] = str(Path(folder, "problem.json"))
             process = await asyncio.create_subprocess_exec(
                 "sh",
                 "-c",
@@ -57,6 +62,7 @@ class Command(Verifier):
                 stdout=output,
                 stderr=output,
                 start_new_session=True,
+                env=environment,
             )
             try:
                 status = await asyncio.wait_for(process.wait(), self.seconds)
@@ -71,6 +77,6 @@ class Command(Verifier):
             said = output.read().decode(errors="replace").replace(folder + os.sep, "").strip()
         if status in _CANNOT_RUN:
             raise UarcsError(
-                f"The verifier command could not be run ({' '.join(said.split())}); correct --verifier."
+                f"The command could not be run ({' '.join(said.split())}); correct --verifier or --grader."
             )
         return Score(float(status == 0), passed=status == 0, feedback=said if status else "")

@@ -43,6 +43,10 @@ _VERDICTS = {
 }
 
 
+class NoVerdict(UarcsError):
+    pass
+
+
 @dataclass
 class Judge(Verifier):
     """`score` judges each candidate alone. `choose` picks among them in one call, in shuffled order."""
@@ -83,31 +87,29 @@ class Judge(Verifier):
 
     async def _ask(self, context: Context, nodes: list[Node], allowed: range) -> float:
         assert not isinstance(self.model, str | Path)
+        texts = [context.tree.text_of(node) for node in nodes]
+        message = {"role": "user", "content": self.prompt(context.settings.question, texts)}
+        reply = await context.consult([message], self.generated_tokens, self.model)
+        return self.verdict(reply.text, allowed)
+
+    def prompt(self, question: str, texts: list[str]) -> str:
         replies = "\n\n".join(
-            f"Reply {number}: {_quoted(without_reasoning(context.tree.text_of(node)).strip())}"
-            for number, node in enumerate(nodes, 1)
+            f"Reply {number}: {quoted(without_reasoning(text).strip())}"
+            for number, text in enumerate(texts, 1)
         )
-        prompt = _PROMPT.format(
-            task=_quoted(context.settings.question),
-            replies=replies,
-            rubric=self.rubric.strip(),
-            request=_REQUESTS[self.mode],
+        return _PROMPT.format(
+            task=quoted(question), replies=replies, rubric=self.rubric.strip(), request=_REQUESTS[self.mode]
         )
-        reply = await context.consult(
-            [{"role": "user", "content": prompt}], self.generated_tokens, self.model
-        )
-        verdicts = {
-            float("".join(found)) for found in _VERDICTS[self.mode].findall(without_reasoning(reply.text))
-        }
+
+    def verdict(self, reply: str, allowed: range = range(_TOP_SCORE + 1)) -> float:
+        verdicts = {float("".join(found)) for found in _VERDICTS[self.mode].findall(without_reasoning(reply))}
         # Two different verdicts could mean that one was quoted from a candidate.
         if len(verdicts) != 1 or not allowed[0] <= (verdict := verdicts.pop()) <= allowed[-1]:
-            raise UarcsError(
-                f"The judge gave no single verdict ({reply.text[:120]!r}); use a stronger judge."
-            )
+            raise NoVerdict(f"The judge gave no single verdict ({reply[:120]!r}); use a stronger judge.")
         return verdict
 
 
-def _quoted(text: str) -> str:
+def quoted(text: str) -> str:
     """Escaping `<` keeps a candidate from spelling the chat template's own tokens."""
     return re.sub(
         r"<(?=[|/\w]\S*>)|\[(?=/?INST\])",

@@ -28,10 +28,7 @@ def parse_verifier(given: GivenVerifier) -> Verifier | None:
     if not isinstance(given, str):
         return given if isinstance(given, Verifier) else Function(given)
     kind, _, rest = given.partition(":")
-    subject, *pairs = rest.split(",")
-    options: dict[str, Any] = {
-        name.strip(): value.strip() for name, _, value in (pair.partition("=") for pair in pairs)
-    }
+    subject, options = subject_and_options(rest)
     match kind:
         case "ensemble" if not rest:
             return None
@@ -40,27 +37,32 @@ def parse_verifier(given: GivenVerifier) -> Verifier | None:
         case "command" if rest.strip():
             return Command(rest)
         case "python" if ":" in rest:
-            return Function(_function(rest))
+            return Function(find_function(rest))
         case "judge" if subject and options.keys() <= {"model", "mode"}:
-            return Judge(_read(subject), **options)
+            return Judge(read_text(subject), **options)
         case "reward" if subject and options.keys() <= {"format"}:
             return RewardModel(subject, **options)
     raise UarcsError(f"Unknown verifier {given!r}; use {_FORMS}.")
 
 
-def _read(file: str) -> str:
+def subject_and_options(text: str) -> tuple[str, dict[str, Any]]:
+    subject, *pairs = text.split(",")
+    return subject, {
+        name.strip(): value.strip() for name, _, value in (pair.partition("=") for pair in pairs)
+    }
+
+
+def read_text(file: str) -> str:
     try:
         return Path(file).read_text("utf-8-sig")
     except (OSError, UnicodeDecodeError) as error:
-        raise UarcsError(
-            f"Cannot read {file} ({type(error).__name__}); give --verifier a UTF-8 file."
-        ) from None
+        raise UarcsError(f"Cannot read {file} ({type(error).__name__}); give a UTF-8 file.") from None
 
 
 def _tests_in(file: str) -> list[str]:
     """Each top-level assert and each `test_` function is one test, run after the other statements."""
     try:
-        statements = ast.parse(_read(file)).body
+        statements = ast.parse(read_text(file)).body
     except SyntaxError as error:
         raise UarcsError(f"{file}, line {error.lineno}: {error.msg}; correct the tests.") from None
     setup = "".join(f"{ast.unparse(each)}\n" for each in statements if not isinstance(each, ast.Assert))
@@ -75,12 +77,12 @@ def _tests_in(file: str) -> list[str]:
     return [setup + test for test in tests]
 
 
-def _function(address: str) -> Callable[[str, str], Any]:
+def find_function(address: str) -> Callable[..., Any]:
     place, _, name = address.rpartition(":")
     try:
-        function: Callable[[str, str], Any] = (
+        function: Callable[..., Any] = (
             runpy.run_path(place)[name] if place.endswith(".py") else pkgutil.resolve_name(address)
         )
     except (OSError, KeyError, ImportError, AttributeError, ValueError) as error:
-        raise UarcsError(f"Cannot find the function {address} ({error}); correct --verifier.") from error
+        raise UarcsError(f"Cannot find the function {address} ({error}); correct its name.") from error
     return function

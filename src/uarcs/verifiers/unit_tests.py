@@ -19,6 +19,8 @@ class UnitTests(Verifier):
 
     tests: Sequence[str] = ()
     limits: sandbox.Limits = field(default_factory=sandbox.Limits)
+    otherwise: Sequence[str] = ()
+    """For a question that shows no tests, which is refused without these."""
     exact = True
 
     def load(self, open_model: Callable[[Any], Backend]) -> None:
@@ -36,9 +38,8 @@ class UnitTests(Verifier):
         return [await self._run(context.pool.answer_of(node), self._tests(context)) for node in nodes]
 
     def _tests(self, context: Context) -> Sequence[str]:
-        return ([self.tests] if isinstance(self.tests, str) else self.tests) or sandbox.visible_tests(
-            context.settings.question
-        )
+        given = [self.tests] if isinstance(self.tests, str) else self.tests
+        return given or sandbox.visible_tests(context.settings.question) or self.otherwise
 
     async def _run(self, program: str | None, tests: Sequence[str]) -> Score:
         if program is None:

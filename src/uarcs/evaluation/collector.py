@@ -1,0 +1,68 @@
+"""Run the trials, a few at once, and keep only what the results and the report need of each."""
+
+import asyncio
+from collections import deque
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from uarcs.core.tasks import run_all
+from uarcs.evaluation.arms import Arm
+from uarcs.evaluation.outcomes import Outcome
+from uarcs.evaluation.report.trees import Listing, listing_of
+from uarcs.evaluation.results import Question, Row, Timing
+from uarcs.evaluation.trial import Trial
+
+
+class EvalProgress(NamedTuple):
+    questions: int
+    of: int
+
+
+@dataclass
+class Collector:
+    watch: Callable[[EvalProgress], None]
+    for_report: bool
+    questions: list[Question] = field(default_factory=list)
+    listings: list[Listing] = field(default_factory=list)
+    _outcomes: list[list[Outcome]] = field(default_factory=list)
+
+    async def collect(
+        self, items: Sequence[Any], trial_of: Callable[[Any], Awaitable[Trial]], at_once: int
+    ) -> None:
+        waiting, kept = deque(enumerate(items)), {}
+
+        async def work() -> None:
+            while waiting:
+                number, item = waiting.popleft()
+                trial = await trial_of(item)
+                kept[number] = (
+                    trial.question(),
+                    trial.outcomes,
+                    listing_of(trial) if self.for_report else None,
+                )
+                self.watch(EvalProgress(len(kept), len(items)))
+                # A replay never waits, and would keep Ctrl-C out.
+                await asyncio.sleep(0)
+
+        self.watch(EvalProgress(0, len(items)))
+        await run_all(work() for _ in range(min(at_once, len(items))))
+        for number in range(len(items)):
+            question, outcomes, listing = kept[number]
+            self.questions.append(question)
+            self._outcomes.append(outcomes)
+            self.listings += [listing] if listing else []
+
+    def row(self, number: int, arm: Arm, orders: int, timings: list[Timing]) -> Row:
+        outcomes = [own[number] for own in self._outcomes]
+        names = sorted(
+            {"right"}.union(*({name for name, value in each.items() if value} for each in outcomes))
+        )
+        return Row(
+            strategy=arm.spec.label,
+            budget=arm.budget,
+            mean_budget=arm.mean_budget,
+            orders=orders,
+            columns={name: [round(float(each.get(name, 0)), 6) for each in outcomes] for name in names},
+            timings=timings,
+        )

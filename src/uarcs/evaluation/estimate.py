@@ -1,0 +1,82 @@
+"""What an evaluation will cost, before it is run."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from uarcs.api.options import SOLUTIONS_IN_DEFAULT_BUDGET, Options
+from uarcs.api.solver import Solver
+from uarcs.core.ledger import Price
+from uarcs.evaluation.arms import Arm
+
+TYPICAL_SHARE_OF_CAP = 0.4
+SERVED_TOKENS_A_SECOND = 50
+"""For one call. A guess: measuring it would cost money."""
+
+_CHARS_PER_TOKEN, _TEMPLATE_TOKENS = 3.5, 30
+_PROBE_QUESTIONS, _PROBE_TOKENS = 4, 8
+_SHARING = {"vote", "adaptive-vote", "weighted-vote", "best-of-n", "auto", "cascade", "compute-optimal"}
+"""These draw the same samples."""
+_SOLUTIONS_FOR_EACH = {"uarcs": 2, "lookahead": 2, "think": SOLUTIONS_IN_DEFAULT_BUDGET}
+
+
+@dataclass(frozen=True)
+class Estimate:
+    questions: int
+    prompt_tokens: int
+    generated_tokens: int
+    most_generated_tokens: int
+    """No run exceeds this, but for what a judge that grades, and `timed`, generate."""
+    cost: float | None
+    seconds: float
+
+
+def estimate(
+    questions: Sequence[tuple[str, int]],
+    arms: Sequence[Arm],
+    depth: int,
+    served: bool,
+    price: Price | None,
+    speed: float,
+) -> Estimate:
+    """`questions` come with their length caps. `speed` is in tokens a second over all calls."""
+    read = generated = most = 0.0
+    for question, cap in questions:
+        typical = cap * TYPICAL_SHARE_OF_CAP
+        shared, own = [float(depth)], [0.0]
+        for arm in arms:
+            budget = arm.budget or SOLUTIONS_IN_DEFAULT_BUDGET * max(cap, arm.mean_budget or 0)
+            count = min(arm.mean_budget / typical if arm.mean_budget else _solutions(arm), budget / typical)
+            sharing = arm.spec.name in _SHARING and not arm.mean_budget
+            (shared if sharing else own).append(count)
+            most += budget
+        solutions = max(shared) + sum(own)
+        generated += solutions * typical
+        most += depth * cap
+        read += (len(question) / _CHARS_PER_TOKEN + _TEMPLATE_TOKENS) * (max(solutions, 1) if served else 1)
+    return Estimate(
+        len(questions),
+        round(read),
+        round(generated),
+        round(most),
+        price and price.of(round(read), round(generated)),
+        (generated + read * (not served)) / speed,
+    )
+
+
+def measured_speed(solver: Solver, questions: Sequence[str], samples: int) -> float:
+    """Tokens read or generated a second, over the first few of a few questions' samples."""
+    probe: Options = {"strategy": f"vote:n={samples}", "budget": samples * _PROBE_TOKENS}
+    probe |= {"max_tokens": _PROBE_TOKENS, "kind": "text"}
+    solver.load()
+    started = time.monotonic()
+    bills = [result.usage for result in solver.solve_many(questions[:_PROBE_QUESTIONS], **probe)]
+    return sum(bill.prompt_tokens + bill.generated_tokens for bill in bills) / (time.monotonic() - started)
+
+
+def _solutions(arm: Arm) -> int:
+    spec = arm.spec
+    if spec.name == "revise":
+        return int(spec.option("chains") * spec.option("length"))
+    usual = 1 if spec.name in ("greedy", "uarcs", "think") else SOLUTIONS_IN_DEFAULT_BUDGET // 2
+    return int(spec.option("n") or usual) * _SOLUTIONS_FOR_EACH.get(spec.name, 1)

@@ -1,0 +1,232 @@
+"""`uarcs.evaluate`: accuracy against compute, for several strategies over the same samples."""
+
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from uarcs.api.assembly import usual_cap
+from uarcs.api.blocking import run_cancellable
+from uarcs.api.models import Model
+from uarcs.api.questions import ask
+from uarcs.api.solver import Solver, prices_by_model
+from uarcs.core.defaults import DEFAULT_MODEL, NO_PROFILE
+from uarcs.core.errors import UarcsError
+from uarcs.core.identity import digest
+from uarcs.core.journal import Memo
+from uarcs.core.verifier import Verifier
+from uarcs.evaluation import estimate as estimates
+from uarcs.evaluation.arms import Arm
+from uarcs.evaluation.collector import Collector, EvalProgress
+from uarcs.evaluation.datasets import Problem, problems_digest
+from uarcs.evaluation.graders import Grader, JudgeGrader, parse_grader
+from uarcs.evaluation.grading import key_of
+from uarcs.evaluation.plan import Data, Plan
+from uarcs.evaluation.pool_runner import GivenScores, PoolRunner
+from uarcs.evaluation.pools import Pooled
+from uarcs.evaluation.results import Evaluation, Setup
+from uarcs.evaluation.runner import Runner
+from uarcs.sandbox import require_sandbox
+from uarcs.verifiers.specs import parse_verifier
+from uarcs.verifiers.unit_tests import UnitTests
+
+QUESTIONS_AT_ONCE = 32
+_SERVED = (
+    "base_url",
+    "profile",
+    "verifier",
+    "larger_model",
+    "temperature",
+    "max_tokens",
+    "kind",
+    "instruction",
+    "max_cost",
+)
+
+
+def evaluate(
+    data: Data,
+    model: Model = DEFAULT_MODEL,
+    *,
+    out: str | Path | None = None,
+    grader: str | Grader | None = None,
+    timed: int = 0,
+    watch: Callable[[EvalProgress], None] | None = None,
+    **options: Any,
+) -> Evaluation:
+    """Takes the fields of `Plan`, and what `Solver` takes. Writes results.json and report.html in `out`.
+
+    Samples are recorded in `recording`, by default under `out`, so a second call spends only on what is new.
+    """
+    plan, options = _plan(data, options)
+    collector = Collector(watch or (lambda _: None), for_report=out is not None)
+    pool = plan.pooled(options.get("kind"))
+    with ExitStack() as stack:
+        folder = Path(out or stack.enter_context(TemporaryDirectory()))
+        # A recording holds one model, and two servers may give different models one name.
+        named = model if isinstance(model, str | Path) else model.info.name
+        options.setdefault("recording", folder / "recordings" / digest(str(named), options.get("base_url")))
+        solver = stack.enter_context(Solver(model, **_with_lenient_tests(options)))
+        marks = None if grader is None else parse_grader(grader, solver)
+        if pool:
+            evaluation = _of_pool(plan, pool, marks, _with_lenient_tests(options), collector)
+        else:
+            timings = stack.enter_context(closing(Memo(folder / "recordings", "timings")))
+            evaluation = _of_model(plan, solver, marks, options, timed, timings, collector)
+    if grader is not None and grader == options.get("verifier"):
+        evaluation.setup.notes.append("The grader is also the verifier, so its own mistakes count as right.")
+    if isinstance(marks, JudgeGrader):
+        evaluation.setup.notes.append(
+            f"The judge that graded took {sum(marks.tokens):,} tokens, in no row's bill."
+        )
+    if out is not None:
+        from uarcs.evaluation.report.page import write_report
+
+        folder.mkdir(parents=True, exist_ok=True)
+        evaluation.save(folder)
+        write_report(evaluation, collector.listings, folder / "report.html")
+    return evaluation
+
+
+def dry_run(data: Data, model: Model = DEFAULT_MODEL, **options: Any) -> estimates.Estimate:
+    """What `evaluate` would cost with nothing recorded. It calls no server, and times a local model."""
+    plan, options = _plan(data, options)
+    if pool := plan.pooled(options.get("kind")):
+        return estimates.Estimate(len(pool), 0, 0, 0, 0.0, 0.0)
+    problems, served = plan.problems(options.get("kind")), bool(options.get("base_url"))
+    asked = [ask(each.question, each.kind, options.get("instruction")) for each in problems]
+    questions = [
+        (each.answers.question, options.get("max_tokens") or usual_cap(each, served)) for each in asked
+    ]
+    options |= {"recording": None, "replay_only": False}
+    with Solver(model, **options) as solver:
+        arms = _arms(plan, solver, problems, options)
+        speed: float = estimates.SERVED_TOKENS_A_SECOND * min(
+            options.get("connections", 64), len(problems) * max(plan.model_depth, 1)
+        )
+        if not served:
+            speed = estimates.measured_speed(solver, [each.question for each in problems], samples=8)
+    prices = prices_by_model(options.get("prices"), str(model))
+    price = prices.get(str(model)) or (next(iter(prices.values())) if len(prices) == 1 else None)
+    return estimates.estimate(questions, arms, plan.model_depth, served, price, speed)
+
+
+def _plan(data: Data, options: dict[str, Any]) -> tuple[Plan, dict[str, Any]]:
+    given = {name: value for name, value in options.items() if value is not None}
+    if refused := given.keys() & {"strategy", "budget", "mean_budget"}:
+        raise UarcsError(f"An evaluation takes lists: strategies, budgets, mean_budgets; not {min(refused)}.")
+    if "deadline" in given:
+        raise UarcsError("A replay takes no time, so it has no deadline; use `timed`, then `uarcs advise`.")
+    planned = {name: given.pop(name) for name in Plan.__dataclass_fields__.keys() & given.keys()}
+    return Plan(data, **planned), given
+
+
+def _with_lenient_tests(options: dict[str, Any]) -> dict[str, Any]:
+    """Half of HumanEval shows no example. There a program only has to load."""
+    return (
+        options | {"verifier": UnitTests(otherwise=["pass"])}
+        if options.get("verifier") == "tests"
+        else options
+    )
+
+
+def _arms(plan: Plan, solver: Solver, problems: list[Problem], options: dict[str, Any]) -> list[Arm]:
+    fitted = solver.profile and {each.kind for each in problems} <= set(solver.profile.manifest.scope.kinds)
+    scored = bool(fitted or ("verifier" in options and not solver.profile))
+    return plan.arms(plan.model_depth, scored)
+
+
+def _of_model(
+    plan: Plan,
+    solver: Solver,
+    grader: Grader | None,
+    options: dict[str, Any],
+    timed: int,
+    timings: Memo,
+    collector: Collector,
+) -> Evaluation:
+    problems = plan.problems(options.get("kind"))
+    _require_keys(problems, grader)
+    info, at_once = solver.load().info, options.get("concurrency", QUESTIONS_AT_ONCE * solver.workers)
+    arms, profile = _arms(plan, solver, problems, options), solver.profile
+    served = {
+        name: options[name] for name in _SERVED if isinstance(options.get(name), str | Path | int | float)
+    }
+    served = {name: str(value) if isinstance(value, Path) else value for name, value in served.items()}
+    settings = digest(
+        info.revision, profile and profile.identity, served, options.get("seed"), options.get("ray")
+    )
+    runner = Runner(
+        solver, arms, grader, plan.model_depth, plan.orders, timings, settings, alone=at_once == 1
+    )
+    run_cancellable(runner.check(list({each.kind: each for each in problems}.values())))
+    run_cancellable(collector.collect(problems, runner.trial, at_once))
+    if runner.errors and not runner.successes:
+        raise runner.errors[-1]
+    run_cancellable(runner.time(problems[: max(timed, 0)]))
+    notes = (
+        [f"{len(runner.errors)} searches failed, the last with: {runner.errors[-1]}"] if runner.errors else []
+    )
+    if profile:
+        fitted = sorted(problems, key=lambda each: digest(each.question))[: profile.manifest.data.questions]
+        if problems_digest(fitted) == profile.manifest.data.digest:
+            notes.append(
+                "The profile was fitted on these very questions, which flatters every row that uses it."
+            )
+    setup = Setup(
+        data=plan.name,
+        model=info.name,
+        parameters=info.parameters,
+        serve_options=served,
+        prices=dict(prices_by_model(options.get("prices"), info.name)),
+        depth=plan.model_depth,
+        notes=notes,
+    )
+    rows = [
+        collector.row(
+            number, arm, plan.orders if arm in runner.replayed else 1, runner.timings_of(arm, problems)
+        )
+        for number, arm in enumerate(arms)
+    ]
+    return Evaluation(setup=setup, questions=collector.questions, rows=rows)
+
+
+def _of_pool(
+    plan: Plan, pool: list[Pooled], grader: Grader | None, options: dict[str, Any], collector: Collector
+) -> Evaluation:
+    if plan.mean_budgets or str(options.get("profile", NO_PROFILE)) != NO_PROFILE:
+        raise UarcsError("A profile reads the model, which a pool lacks; drop --profile and --mean-budget.")
+    _require_keys([each.problem for each in pool if any(s.correct is None for s in each.samples)], grader)
+    samples = [sample for each in pool for sample in each.samples]
+    verifier: Verifier | None = GivenScores() if any(each.score is not None for each in samples) else None
+    if "verifier" in options:
+        if not (verifier := parse_verifier(options["verifier"])) or verifier.generated_tokens:
+            raise UarcsError("Over a pool, a verifier is tests, a command, a function or a reward model.")
+        verifier.load(lambda model: model)
+    depth = min(sum(not sample.greedy for sample in each.samples) for each in pool)
+    depth = min(plan.depth or depth, depth)
+    arms = plan.arms(
+        depth, bool(verifier), all(any(sample.greedy for sample in each.samples) for each in pool)
+    )
+    counted = all(each.tokens for each in samples)
+    runner = PoolRunner(arms, grader, verifier, plan.depth or 0, plan.orders, counted)
+    run_cancellable(collector.collect(pool, runner.trial, options.get("concurrency", 4)))
+    setup = Setup(
+        data=plan.name,
+        model=plan.name,
+        prices=dict(prices_by_model(options.get("prices"), plan.name)) if counted else {},
+        depth=depth,
+        unit="tokens" if counted else "samples",
+        imported=True,
+    )
+    rows = [collector.row(number, arm, plan.orders, []) for number, arm in enumerate(arms)]
+    return Evaluation(setup=setup, questions=collector.questions, rows=rows)
+
+
+def _require_keys(problems: list[Problem], grader: Grader | None) -> None:
+    if grader is None:
+        for problem in problems:
+            key_of(problem)
+        if any(problem.task for problem in problems):
+            require_sandbox()

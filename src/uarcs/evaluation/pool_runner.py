@@ -1,0 +1,97 @@
+"""Replay every arm over an imported pool."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import cast
+
+from uarcs.answers import AnswerFormat
+from uarcs.core.backend import Backend, ModelInfo, Prompt
+from uarcs.core.context import Context
+from uarcs.core.errors import UarcsError
+from uarcs.core.node import Fork, Node
+from uarcs.core.pool import Solution
+from uarcs.core.search import Search
+from uarcs.core.settings import Settings
+from uarcs.core.span import Span
+from uarcs.core.verifier import Score, Verifier
+from uarcs.evaluation.arms import NO_CAP, Arm
+from uarcs.evaluation.graders import Grader
+from uarcs.evaluation.outcomes import Marker
+from uarcs.evaluation.pools import Pooled, PooledSample
+from uarcs.evaluation.replay import NeedsModel, Samples
+from uarcs.evaluation.trial import Trial
+
+
+class _Absent:
+    """Stands where the model would. Nothing calls it."""
+
+    info = ModelInfo("the pool's model", "", 0, NO_CAP, False, frozenset({"continuation"}))
+
+
+class GivenScores(Verifier):
+    """The pool's own scores are already in the context, so a sample that is asked about has none."""
+
+    async def score(self, context: Context, nodes: Sequence[Node]) -> list[Score]:
+        return [Score(0.0) for _ in nodes]
+
+
+@dataclass
+class PoolRunner:
+    arms: Sequence[Arm]
+    grader: Grader | None
+    verifier: Verifier | None
+    depth: int
+    orders: int
+    counts_tokens: bool
+
+    async def trial(self, pooled: Pooled) -> Trial:
+        trial = Trial(pooled.problem, Marker(pooled.problem, self.grader))
+        samples = await self._gather(pooled, trial)
+        for arm in self.arms:
+            settings = replace(samples.drawn_in.settings, budget=arm.budget or NO_CAP)
+            template = Search(self._context(pooled, settings), arm.spec.bind(None), arm.spec.label)
+            try:
+                await trial.replay(template, samples, self.orders)
+            except NeedsModel:
+                raise UarcsError(
+                    f"{arm.spec.label} needs the model, and a pool has only whole samples; leave it out."
+                ) from None
+        return trial
+
+    async def _gather(self, pooled: Pooled, trial: Trial) -> Samples:
+        sampled = [each for each in pooled.samples if not each.greedy][: self.depth or None]
+        given = [*sampled, *[each for each in pooled.samples if each.greedy][:1]]
+        lengths = [cast(int, each.tokens) if self.counts_tokens else 1 for each in given]
+        settings = Settings(pooled.problem.question, "", NO_CAP, max(lengths), temperature=1.0)
+        context = self._context(pooled, settings)
+        for number, (sample, length) in enumerate(zip(given, lengths, strict=True)):
+            node = _node(context.root, number, sample, length)
+            answer = sample.answer
+            if answer is None and sample.text and sample.finished:
+                answer = context.pool.answers.extract(sample.text)
+            score = sample.score if isinstance(self.verifier, GivenScores) else None
+            context.pool.put(Solution(node, (sample.finished and answer) or None, score))
+            if score is not None:
+                context.scores[node] = Score(score)
+            if sample.correct is not None and not self.grader:
+                trial.marker.verdicts[node] = bool(sample.correct and sample.finished)
+        await context.pool.group_answers()
+        if self.verifier:
+            self.verifier.check(context)
+            await context.score([each.node for each in context.pool.solutions])
+        await trial.marker.mark(context)
+        solutions, greedy = context.pool.solutions[: len(sampled)], context.pool.solutions[len(sampled) :]
+        trial.keep_samples(context, solutions)
+        return Samples(context, solutions, next(iter(greedy), None))
+
+    def _context(self, pooled: Pooled, settings: Settings) -> Context:
+        answers = AnswerFormat.for_question(pooled.problem.question, pooled.problem.kind)
+        settings = replace(settings, kind=answers.kind, comparable=answers.kind != "code")
+        return Context(
+            cast(Backend, _Absent), Prompt((), 0), answers, settings, self.verifier, lambda *_: "it is a pool"
+        )
+
+
+def _node(root: Node, number: int, sample: PooledSample, length: int) -> Node:
+    step = Span((0,), (sample.text or sample.answer or "",), (0.0,), (0.0,))
+    return Node(root, (Fork(0, number, 1.0),), step, length, "finished" if sample.finished else "truncated")
