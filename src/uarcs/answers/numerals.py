@@ -3,6 +3,7 @@
 import re
 from decimal import Decimal
 from fractions import Fraction
+from functools import lru_cache
 
 _UNITS = (
     "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen "
@@ -62,6 +63,7 @@ def spell_word(words: str) -> str:
     return str(sum(_WORD_VALUES.get(word, 0) for word in re.split("[- ]", words.lower())))
 
 
+@lru_cache(maxsize=4096)
 def value(answer: str) -> Fraction | None:
     """The value of a number in normal form; None for anything else."""
     if len(answer) <= _MAX_VALUE_CHARS and _NORMAL_FORM.fullmatch(answer):

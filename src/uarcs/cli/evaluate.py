@@ -1,3 +1,4 @@
+import gc
 import json
 import sys
 from dataclasses import asdict
@@ -96,6 +97,8 @@ def evaluate(
             json.dumps(asdict(estimate)) if as_json else eval_display.estimate_text(estimate, bool(base_url))
         )
         return
+    # A replay makes millions of short-lived objects, and each collection would scan every sample kept.
+    gc.set_threshold(100_000)
     try:
         with progress_bar("questions") as show:
             evaluation = evaluations.evaluate(

@@ -4,14 +4,13 @@ import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from typing import cast
 
 from uarcs.core.backend import Backend, Message, Prompt
 from uarcs.core.errors import BudgetSpent, CallFailed, PromptTooLong, UarcsError
 from uarcs.core.ledger import Grant, Ledger
 from uarcs.core.node import Fork, Node, Path
-from uarcs.core.pool import Answers, Pool, Solution
+from uarcs.core.pool import Answers, Pool, Solution, fewest_useful_tokens
 from uarcs.core.segmenter import first_cut
 from uarcs.core.settings import Settings
 from uarcs.core.source import Source
@@ -268,17 +267,12 @@ class Context:
         try:
             states = self.settings.states and source.backend is self.source.backend
             live = self.watched and self.committed is node
-            least = partial(self.fewest_useful_tokens, node)
+            least = (lambda: 1) if node.position else (lambda: fewest_useful_tokens(self.pool.solutions))
             await source.call(node.path, node.span + ahead, wanted, receive, least, stop, states, live)
         except CallFailed as failure:
             self.failures.append(failure)
             return self.tree.add(node.child(Span(), "failed"))
         return await self._generate(tip, one_step) if unfinished else tip
-
-    def fewest_useful_tokens(self, node: Node) -> int:
-        """Starting a solution is a waste with fewer tokens than any that gave an answer needed."""
-        lengths = [solution.node.position for solution in self.pool.solutions if solution.answer is not None]
-        return 1 if node.position else min(lengths, default=1)
 
 
 def _closes_brace(text: str) -> bool:

@@ -51,6 +51,11 @@ def best_of(group: list[Solution]) -> Solution:
     return max(group, key=lambda solution: solution.score or 0.0)
 
 
+def fewest_useful_tokens(solutions: list[Solution]) -> int:
+    """Starting a solution is a waste with fewer tokens than any that gave an answer needed."""
+    return min((solution.node.position for solution in solutions if solution.answer is not None), default=1)
+
+
 def ranked(groups: Iterable[list[Solution]], weigh: Weigh = len) -> list[list[Solution]]:
     """The heaviest first. A tie goes to the answer reached in fewer tokens."""
     return sorted(groups, key=lambda group: (-weigh(group), sum(map(_length, group))))
@@ -66,18 +71,26 @@ class Pool:
         self._groups: list[str] = []
         self._numbers = count()
         self._grouping = asyncio.Lock()
+        self._in_order: list[Solution] | None = None
         self._tally: list[list[Solution]] | None = None
 
     @property
     def solutions(self) -> list[Solution]:
-        return sorted(self._solutions.values(), key=_path)
+        if self._in_order is None:
+            self._in_order = sorted(self._solutions.values(), key=_path)
+        return self._in_order.copy()
 
     def add(self, node: Node, text: str) -> None:
         answer = None if node.ending in ("truncated", "failed") else self.answers.extract(text)
         self.put(Solution(node, answer, number=next(self._numbers)))
 
-    def put(self, solution: Solution) -> None:
-        self._solutions[solution.node], self._tally = solution, None
+    def put(self, *solutions: Solution) -> None:
+        count = len(self._solutions) + len(solutions)
+        self._solutions.update({solution.node: solution for solution in solutions})
+        # Sorting a list that is mostly in order takes linear time.
+        only_new = self._in_order is not None and len(self._solutions) == count
+        self._in_order = sorted([*(self._in_order or ()), *solutions], key=_path) if only_new else None
+        self._tally = None
 
     def emptied(self) -> "Pool":
         """A new pool, which knows which of this one's answers are equal."""
@@ -97,7 +110,7 @@ class Pool:
 
     def discard(self, node: Node) -> None:
         if self._solutions.pop(node, None):
-            self._tally = None
+            self._in_order = self._tally = None
 
     async def group_answers(self) -> None:
         """Decide which new answers equal old ones. Slow comparisons leave the event loop free."""
@@ -118,12 +131,13 @@ class Pool:
                     )
                     groups.setdefault(name, []).append(solution)
             self._tally = ranked(groups.values())
-        return self._tally
+        return self._tally.copy()
 
     def ranking(self) -> list[list[Solution]]:
         """Where nothing has been scored, as after a deadline, the count of votes decides."""
         scored = any(solution.score is not None for solution in self._solutions.values())
-        return ranked(self.tally(), self.weigh if scored or self.weigh is by_lateness else len)
+        weighed = self.weigh is by_lateness or (scored and self.weigh is not len)
+        return ranked(self.tally(), self.weigh) if weighed else self.tally()
 
     def _quick_group(self, answer: str, others: Iterable[str]) -> str:
         """An answer that a deadline left ungrouped gets the quick comparison only."""

@@ -91,7 +91,8 @@ def _problem(
 
 
 def problems_digest(problems: Iterable[Problem]) -> str:
-    return digest([(problem.question, problem.answer) for problem in problems])
+    ordered = sorted(problems, key=lambda problem: digest(problem.question))
+    return digest([(problem.question, problem.answer) for problem in ordered])
 
 
 def problem_id(row: int, question: str) -> str:

@@ -8,6 +8,7 @@ import re
 import zlib
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +28,7 @@ class Record:
     separator: str | None = None
 
 
+@lru_cache(maxsize=1024)
 def column_key(name: str) -> str:
     """A column's name without the case, spacing and punctuation that vary from file to file."""
     return re.sub(r"[\W_]+", "", name.casefold())

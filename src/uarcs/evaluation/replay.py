@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 from uarcs.core.context import Calibrate, Context
 from uarcs.core.errors import BudgetSpent
 from uarcs.core.node import Node
-from uarcs.core.pool import Solution
+from uarcs.core.pool import Solution, fewest_useful_tokens
 from uarcs.core.search import Search
 from uarcs.core.settings import Settings
 from uarcs.core.span import Span
@@ -82,29 +82,32 @@ class Replay(Context):
         index = next(self._order, None)
         return None if index is None else self._samples.solutions[index]
 
-    def _deal(self, dealt: list[Solution | None]) -> list[Node]:
-        ledger, source, known = self.ledger, self.source, self._samples.drawn_in.scores
-        before, nodes = ledger.serial_tokens, []
-        for solution in dealt:
-            if solution is None:
-                self.exhausted = True
-                raise BudgetSpent
-            node, granted = solution.node, self.remaining
-            if granted < source.cap and granted < self.fewest_useful_tokens(self.root):
-                raise BudgetSpent
-            tokens = min(node.position, granted)
-            source.called = True
-            source.generated += tokens
-            source.prefilled += self._read_for_each
-            ledger.generated += tokens
-            ledger.serial_tokens = max(ledger.serial_tokens, before + tokens)
-            if tokens < node.position:
-                self.tree.nodes.append(Node(self.root, node.path, _CUT_OFF, tokens))
-                raise BudgetSpent
-            self.pool.put(solution)
-            if node in known:
-                self.scores[node] = known[node]
-            nodes.append(node)
+    def _deal(self, wanted: list[Solution | None]) -> list[Node]:
+        source, known, left = self.source, self._samples.drawn_in.scores, self.remaining
+        dealt, lengths, cap = [], [0], source.cap
+        for solution in wanted:
+            self.exhausted = solution is None
+            if solution is None or (
+                left < cap and left < fewest_useful_tokens([*self.pool.solutions, *dealt])
+            ):
+                break
+            lengths.append(min(solution.node.position, left))
+            if solution.node.position > left:
+                self.tree.nodes.append(Node(self.root, solution.node.path, _CUT_OFF, left))
+                break
+            left -= lengths[-1]
+            dealt.append(solution)
+        source.called |= len(lengths) > 1
+        source.generated += sum(lengths)
+        source.prefilled += self._read_for_each * (len(lengths) - 1)
+        self.ledger.generated += sum(lengths)
+        self.ledger.serial_tokens += max(lengths)
+        self.pool.put(*dealt)
+        nodes = [solution.node for solution in dealt]
+        if known:
+            self.scores.update({node: known[node] for node in nodes if node in known})
+        if len(dealt) < len(wanted):
+            raise BudgetSpent
         return nodes
 
     def show_steps(self) -> None:
