@@ -1,118 +1,172 @@
-"""Fit a profile on the training mix, and measure it on questions that it has not seen.
-
-Whatever the recording lacks is generated, which for the default sizes takes hours on a CPU.
-"""
+"""Measure the built-in profile on questions that it has not seen."""
 
 import argparse
-from dataclasses import replace
+import asyncio
+import time
+from functools import cache
 from pathlib import Path
 from statistics import fmean
 
-from record import RECORDING, problems_of
+import numpy as np
+from fit_default import fit_on
+from record import RECORDING, SIZES, problems_of
 from rich.console import Console
 
 import uarcs
 from uarcs.api.blocking import run_cancellable
 from uarcs.cli import fit_display
-from uarcs.core.pool import by_score
-from uarcs.evaluation.datasets import read_problems
-from uarcs.evaluation.grading import is_correct
-from uarcs.evaluation.statistics import wilson_interval
+from uarcs.core.span import Span
+from uarcs.evaluation.scoring import auroc
+from uarcs.evaluation.statistics import bootstrap_interval, wilson_interval
 from uarcs.evaluation.step_labels import read_step_labels
 from uarcs.fitting import card
 from uarcs.fitting.collection import Collection
 from uarcs.fitting.labels import step_labels
 from uarcs.fitting.training import score_all
 from uarcs.fitting.votes import Rule
+from uarcs.profiles.shipped import FOLDER
+from uarcs.verifiers.ensemble import Ensemble
+from uarcs.verifiers.features import features
+from uarcs.verifiers.text_encoder import TextEncoder, load
+
+VARIANTS = {
+    "50 questions": {"questions": 50},
+    "150 questions": {"questions": 150},
+    "no answer key": {"keyed": False},
+    "text encoder": {"encoder": "text"},
+}
+PROCESSBENCH_SOLUTIONS = 100
+MEAN_BUDGET, MEAN_BUDGET_QUESTIONS = 300, 60
 
 
-def on_new_questions(profile: uarcs.Profile, problems: list) -> dict:
-    manifest, weights = profile.manifest, profile.weights
-    with uarcs.Solver(recording=RECORDING) as recorder:
-        run = Collection(recorder.load(), {}, manifest.encoder, 8, None, (), 10**9, lambda progress: None)
+@cache
+def rollouts(data: Path, name: str, encoder: str) -> tuple[list, dict]:
+    count, samples = SIZES[name]
+    problems = problems_of(data, name)[:count]
+    with uarcs.Solver(recording=RECORDING, profile="none") as recorder:
+        depths = dict.fromkeys(problems, samples)
+        run = Collection(recorder.load(), {}, encoder, depths, None, (), 10**9, lambda _: None, branch=False)
         run.plan(problems, estimate_time=False)
-        questions = run_cancellable(run.collect(problems, []))
+        return run_cancellable(run.collect(problems, [])), run.features
+
+
+def show_card(title: str, profile: uarcs.Profile, data: Path, name: str) -> None:
+    manifest, weights = profile.manifest, profile.weights
+    questions, rows = rollouts(data, name, manifest.encoder)
     scores, labels = {}, {}
     for found in questions:
-        scores |= score_all(found, run.features, weights.step_heads, weights.solution_heads)
+        scores |= score_all(found, rows, weights.step_heads, weights.solution_heads)
         labels |= step_labels(found)
     figures = card.of_signals(questions, labels, scores, manifest.policy, fitted_on=False)
-    if manifest.confidence:
-        rule = Rule(by_score(manifest.vote_power), stops_early=True)
-        figures["votes"] = card.votes(questions, scores, manifest.vote_power)
+    figures["votes"] = card.votes(questions, scores, manifest.vote_power)
+    if manifest.decision:
+        rule = Rule(None, stops_early=True, decision=manifest.decision)
         figures["calibration"] = card.confidence(questions, scores, rule, manifest.confidence["auto"])
-    return figures
+    print(f"\n== {title}, on {name}: {SIZES[name][0]} questions x {SIZES[name][1]} samples")
+    fit_display.show_figures(figures, Console(highlight=False, width=110))
 
 
-def first_wrong_steps(solver: uarcs.Solver, data: Path, count: int) -> None:
-    """ProcessBench's measure: the first step valued under a half is called the first wrong one."""
+def development(profile: uarcs.Profile, data: Path) -> None:
+    show_card("The built-in profile", profile, data, "development")
+
+
+def variants(_: uarcs.Profile, data: Path) -> None:
+    for title, options in VARIANTS.items():
+        show_card(title, fit_on(data, trials=0, **options), data, "development")
+
+
+def others(profile: uarcs.Profile, data: Path) -> None:
+    for name in ("math500", "arc-challenge", "humaneval", "mbpp"):
+        show_card("The built-in profile", profile, data, name)
+
+
+def bbh(_: uarcs.Profile, data: Path) -> None:
+    count, samples = SIZES["bbh"]
+    problems = problems_of(data, "bbh")[:count]
+    (row,) = uarcs.evaluate(problems, strategies=[f"auto:n={samples}"], recording=RECORDING).rows
+    given = row["calibrated"] > 0
+    print(f"BIG-Bench Hard: {row['right'].mean():.0%} right; a confidence for {given.sum()} of {count}")
+    if given.any():
+        gaps = (row["confidence"] - row["right"])[given]
+        print(f"It exceeds their accuracy by {gaps.mean():+.2f} {np.round(bootstrap_interval(gaps), 2)}")
+
+
+def mean_budget(_: uarcs.Profile, data: Path) -> None:
+    problems = problems_of(data, "development")
+    for strategy, count, budgets in [
+        (f"auto:n={SIZES['development'][1]}", len(problems), [300, 450, 600]),
+        ("uarcs", MEAN_BUDGET_QUESTIONS, [MEAN_BUDGET]),
+    ]:
+        options = {"strategies": [strategy], "mean_budgets": budgets, "recording": RECORDING}
+        for row in uarcs.evaluate(problems[:count], **options).rows:
+            spent = row["generated_tokens"]
+            print(f"{row.label}: spent {spent.mean():.0f} {np.round(bootstrap_interval(spent))}, n={count}")
+
+
+def processbench(profile: uarcs.Profile, data: Path) -> None:
+    """Its measure: the first step valued under a half is called the first wrong one. Nothing is recorded,
+    since a recording would keep the steps' text."""
     sealed = {" ".join(problem.question.split()) for problem in problems_of(data, "sealed")}
     solutions = read_step_labels(data / "processbench/gsm8k.json.gz")
     solutions = [each for each in solutions if " ".join(each.question.split()) not in sealed]
-    hits = {"with a wrong step": [], "with none": []}
-    for solution in solutions[:: max(1, len(solutions) // count)][:count]:
+    places = np.linspace(0, len(solutions) - 1, min(PROCESSBENCH_SOLUTIONS, len(solutions))).astype(int)
+    solver, hits, lowest = uarcs.Solver(profile=profile), {"with a wrong step": [], "with none": []}, []
+    for solution in (solutions[place] for place in places):
 
         async def read(context, solution=solution):
             values = await context.score(await context.adopt(solution.steps))
             said = next((number for number, value in enumerate(values) if value < 0.5), None)
             truth = None if all(solution.labels) else len(solution.labels) - 1
             hits["with none" if truth is None else "with a wrong step"].append(said == truth)
+            lowest.append((min(values), truth is None))
 
         solver.solve(solution.question, strategy=read, kind="math")
     for name, own in hits.items():
-        if own:
-            low, high = wilson_interval(sum(own), len(own))
-            print(f"ProcessBench, solutions {name}: {fmean(own):.0%} ({low:.0%} to {high:.0%}, n={len(own)})")
+        interval = np.round(wilson_interval(sum(own), len(own)), 2)
+        print(f"ProcessBench, {name}: {fmean(own):.0%} {interval}, n={len(own)}")
+    print(f"The lowest step value ranks them with AUROC {auroc(*zip(*lowest, strict=True)):.2f}")
 
 
-def unfamiliar_questions(solver: uarcs.Solver, data: Path, count: int) -> None:
-    problems = read_problems(data / "bbh/logical_deduction_three_objects.json")[:count]
-    results = solver.solve_many([problem.question for problem in problems], strategy="vote:n=2")
-    pairs = zip(problems, results, strict=True)
-    gaps = [
-        each.confidence - is_correct(problem, each.answer)
-        for problem, each in pairs
-        if each.confidence is not None
-    ]
-    print(
-        f"BIG-Bench Hard: confidence on {len(gaps)} of {count}",
-        f"exceeds accuracy by {fmean(gaps):+.2f}" if gaps else "",
+def cost(profile: uarcs.Profile, data: Path) -> None:
+    """Score every step of a live vote again, with each encoder, and time that alone."""
+    solver, searches = uarcs.Solver(profile=profile, max_tokens=128), []
+
+    async def vote(context):
+        searches.append((context, [step for leaf in await context.sample(8) for step in leaf.steps]))
+
+    solver.load(), load()
+    started = time.perf_counter()
+    results = solver.solve_many([each.question for each in problems_of(data, "training")[:3]], strategy=vote)
+    whole, started = time.perf_counter() - started, time.perf_counter()
+    for context, steps in searches:
+        for step in steps:
+            Span(states=step.states[:1].repeat(len(step.step), 0)).pooled_states()
+        asyncio.run(Ensemble(profile, context.settings.question).score(context, steps))
+    print(f"Hidden states: {(time.perf_counter() - started) / whole:.2%} of a {whole:.0f} s run")
+    encoders, started = (
+        [TextEncoder(context.settings.question) for context, _ in searches],
+        time.perf_counter(),
     )
+    for encoder, (_, steps) in zip(encoders, searches, strict=True):
+        asyncio.run(features(encoder, steps))
+    flops = sum(each.flops for each in encoders) / sum(each.usage.flops for each in results)
+    print(
+        f"Text encoder: {(time.perf_counter() - started) / whole:.2%} of the time, {flops:.2%} of the FLOPs"
+    )
+
+
+PARTS = {
+    each.__name__: each for each in (development, variants, others, bbh, mean_budget, processbench, cost)
+}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--out", type=Path, required=True, help="where to write the profile")
-    parser.add_argument("--questions", type=int, default=600)
-    parser.add_argument("--budget", type=int, default=1_500_000)
-    parser.add_argument("--encoder", choices=["states", "text"], default="states")
-    parser.add_argument("--no-key", action="store_true")
-    parser.add_argument("--development", type=int, default=300)
-    parser.add_argument("--processbench", type=int, default=400)
-    parser.add_argument("--bbh", type=int, default=50)
+    parser.add_argument("parts", nargs="+", choices=PARTS)
     arguments = parser.parse_args()
-    training = problems_of(arguments.data, "training")[: arguments.questions]
-    training = [replace(problem, answer=None) for problem in training] if arguments.no_key else training
-    with fit_display.progress_view() as watch:
-        options = {
-            "budget": arguments.budget,
-            "encoder": arguments.encoder,
-            "recording": RECORDING,
-            "watch": watch,
-        }
-        profile = uarcs.fit(training, out=arguments.out, **options)
-    fit_display.show_card(profile.manifest)
-    if arguments.development:
-        print(f"\nOn {arguments.development} development questions")
-        development = problems_of(arguments.data, "development")[: arguments.development]
-        fit_display.show_figures(on_new_questions(profile, development), Console(highlight=False))
-    # Not recorded: a recording would keep the text of the given steps.
-    solver = uarcs.Solver(profile=profile)
-    if arguments.processbench:
-        first_wrong_steps(solver, arguments.data, arguments.processbench)
-    if arguments.bbh:
-        unfamiliar_questions(solver, arguments.data, arguments.bbh)
+    for part in arguments.parts:
+        PARTS[part](uarcs.Profile.load(FOLDER), arguments.data)
 
 
 if __name__ == "__main__":

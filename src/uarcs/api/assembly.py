@@ -45,13 +45,14 @@ def strategy_spec(options: Options, profile: Profile | None) -> Spec:
     """Refuses what cannot run, before anything is loaded."""
     spec = parse_strategy(options.get("strategy") or "auto")
     if options.get("mean_budget"):
-        spec = parse_strategy("uarcs") if spec.name == "auto" else spec
-        if spec.name not in ("uarcs", "compute-optimal") or "price" in spec.options:
+        if not spec.steerable:
             raise UarcsError(
-                "--mean-budget steers compute-optimal, or uarcs with no price; use one, or --budget."
+                "--mean-budget steers compute-optimal, or auto or uarcs with no price; use one, or --budget."
             )
         if profile is None:
             raise UarcsError("--mean-budget needs a --profile to predict the spend; `uarcs fit` makes one.")
+        if spec.name == "auto" and not profile.manifest.decision:
+            spec = parse_strategy("uarcs")
     if "signal" in spec.options and spec.options["signal"] != "entropy" and profile is None:
         raise UarcsError("Every signal but entropy needs a --profile; `uarcs fit` makes one.")
     return spec
@@ -66,7 +67,7 @@ def solution_cap(backend: Backend, asked: Asked, options: Options) -> int:
     return options.get("max_tokens") or usual + THINKING_TOKENS * backend.info.thinks
 
 
-async def assemble(parts: Parts, asked: Asked, options: Options) -> Search:
+async def assemble(parts: Parts, asked: Asked, options: Options, alone: bool = False) -> Search:
     spec, question, kind = strategy_spec(options, parts.profile), asked.answers.question, asked.answers.kind
     profile, verifier, reads_states = parts.profile, parts.verifier, False
     if profile is None:
@@ -109,6 +110,7 @@ async def assemble(parts: Parts, asked: Asked, options: Options) -> Search:
         states=bool(options.get("states") or reads_states),
         cut=partial(learned_cut, profile.weights.boundaries) if profile else first_cut,
         whole_samples=options.get("trace") is False and not verifier and spec.name != "think",
+        alone=alone and "remote" not in parts.backend.info.capabilities,
         larger=parts.larger,
     )
     answers: Answers = WithToolCalls(asked.answers) if "tools" in extras else asked.answers

@@ -11,6 +11,7 @@ from uarcs.core.context import Context
 from uarcs.core.defaults import NO_PROFILE
 from uarcs.core.pool import Solution
 from uarcs.profiles import confidence
+from uarcs.profiles.decision import Evidence, confidence_terms
 from uarcs.profiles.profile import Profile
 from uarcs.verifiers import text_encoder
 from uarcs.verifiers.ensemble import is_familiar
@@ -81,5 +82,7 @@ class Calibration:
         if not is_familiar(context, self.profile):
             return "the question is unlike those that the profile was fitted on"
         chosen = next(group for group in groups if best in group)
-        terms = confidence.evidence(chosen, groups, len(context.pool))
+        terms = confidence_terms(
+            Evidence(groups, len(context.pool), context.settings.kind == "choice"), chosen, manifest.decision
+        )
         return confidence.probability(manifest.confidence[self.strategy], terms)

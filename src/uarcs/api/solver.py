@@ -80,6 +80,7 @@ class Solver:
         self._given_prices = prices
         self._model, self._cluster = model, Cluster(ray, workers) if ray else None
         self._recording = Path(recording) if recording else None
+        self._running: set[object] = set()
         self._opening = threading.Lock()
         self._parts: Parts | None = None
 
@@ -191,7 +192,8 @@ class Solver:
         interrupt: asyncio.Event | None,
     ) -> list[Result]:
         # Every prompt is checked before any is worked on, so a bad one wastes nothing.
-        waiting = deque(enumerate([await assemble(parts, asked, options) for asked in questions]))
+        alone = len(questions) == 1 and not self._running
+        waiting = deque(enumerate([await assemble(parts, asked, options, alone) for asked in questions]))
         results: dict[int, Result] = {}
 
         async def work() -> None:
@@ -199,7 +201,11 @@ class Solver:
                 index, search = waiting.popleft()
                 results[index] = await search.run(options.get("deadline"), interrupt, watch)
 
-        await run_all(work() for _ in range(min(self._concurrency, len(questions))))
+        self._running.add(call := object())
+        try:
+            await run_all(work() for _ in range(min(self._concurrency, len(questions))))
+        finally:
+            self._running.discard(call)
         return [results[index] for index in range(len(questions))]
 
 

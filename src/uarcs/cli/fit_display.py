@@ -76,14 +76,17 @@ def show_figures(card: dict[str, Any], console: Console) -> None:
         "Gain in accuracy",
         rows=[(name, _estimate(each, "+.1%")) for name, each in card["actions"].items()],
     )
+    if calibrated := card.get("calibration"):
+        table(
+            "Final answer",
+            "Calibration error (if perfect)",
+            "Brier",
+            rows=[(name.replace("_", " "), *_calibration(each)) for name, each in calibrated.items()],
+        )
+        if saved := calibrated["confidence"].get("brier_saved"):
+            console.print(f"Confidence lowers the vote share's Brier score by {_estimate(saved, '.3f')}.")
     if "votes" not in card:
         return
-    table(
-        "Final answer",
-        "Calibration error (if perfect)",
-        "Brier",
-        rows=[(name.replace("_", " "), *_calibration(each)) for name, each in card["calibration"].items()],
-    )
     votes = card["votes"]
     names = {"one_sample": "one sample", "plain": "plain vote", "weighted": "weighted vote"}
     table(

@@ -32,5 +32,7 @@ class Settings:
     """Where the first step ends. It may move a cut of `first_cut` back, but adds none."""
     whole_samples: bool = False
     """Nothing will look at the steps of a solution written in one go, so it stays one node."""
+    alone: bool = False
+    """Someone waits for this one question, and the local model has nothing else to do."""
     larger: Backend | None = None
     """The model that a cascade falls back on."""

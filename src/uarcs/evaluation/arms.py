@@ -8,10 +8,10 @@ from uarcs.api.options import Options
 from uarcs.core.errors import UarcsError
 from uarcs.core.search import Strategy
 from uarcs.strategies import Spec, parse_strategy
+from uarcs.strategies.registry import STEERED
 
 DEFAULT_DEPTH = 8
 NO_CAP = 2**40
-_STEERED = ("auto", "uarcs", "compute-optimal")
 
 
 @dataclass(frozen=True)
@@ -39,13 +39,12 @@ def crossed(
     """Every strategy at every budget, and those that a mean budget can steer at each of those too."""
     arms = []
     for strategy in strategies:
-        spec = parse_strategy(strategy)
-        steered = spec.name in _STEERED and not spec.options.keys() & {"price", "every", "below"}
+        steered = parse_strategy(strategy).steerable
         means: Sequence[int | None] = mean_budgets if steered and mean_budgets else [None]
         caps: Sequence[int | None] = budgets or [None]
         arms += [Arm(strategy, budget, mean) for budget in caps for mean in means]
     if mean_budgets and not any(arm.mean_budget is not None for arm in arms):
-        raise UarcsError(f"--mean-budget steers only {', '.join(_STEERED)}; add one, or use --budget.")
+        raise UarcsError(f"--mean-budget steers only {', '.join(STEERED)}; add one, or use --budget.")
     return list(dict.fromkeys(arms))
 
 

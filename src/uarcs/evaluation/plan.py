@@ -71,7 +71,7 @@ class Plan:
 
     def arms(self, depth: int, scored: bool, greedy: bool = True) -> list[Arm]:
         usual = usual_strategies(depth or DEFAULT_DEPTH, scored, greedy, bool(self.budgets))
-        steered = ["uarcs"] if self.mean_budgets else []
+        steered = ["auto", "uarcs"] if self.mean_budgets else []
         return crossed(self.strategies, self.budgets, self.mean_budgets) or [
             *crossed(usual, self.budgets, ()),
             *crossed(steered, (), self.mean_budgets),

@@ -77,7 +77,9 @@ class Runner:
                 if self._key(arm, problem, alone=True) not in self.timings.known:
                     live = live or self.solver.unrecorded()
                     try:
-                        result = await live.asolve(problem.question, **arm.options(problem.kind))
+                        result = await (
+                            await live.search_for(problem.question, **arm.options(problem.kind))
+                        ).run()
                         self._keep_timing(arm, problem, result, alone=True)
                     except (CallFailed, PromptTooLong) as error:
                         self._note_failure(error)

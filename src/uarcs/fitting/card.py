@@ -129,7 +129,9 @@ def confidence(
         else cross_validated(lambda each: each.evidence)
     )
     right = [each.right for each in once]
+    shares = cross_validated(lambda each: [each.share])
+    saved = np.subtract(shares, right) ** 2 - np.subtract(said, right) ** 2
     return {
-        "confidence": calibration(said, right)._asdict(),
-        "vote_share": calibration(cross_validated(lambda each: [each.share]), right)._asdict(),
+        "confidence": calibration(said, right)._asdict() | {"brier_saved": estimate(list(saved))},
+        "vote_share": calibration(shares, right)._asdict(),
     }

@@ -13,6 +13,7 @@ from uarcs.evaluation.datasets import Problem
 from uarcs.evaluation.graders import Grader
 from uarcs.evaluation.grading import is_correct
 from uarcs.evaluation.step_labels import LabelledSolution
+from uarcs.profiles.decision import Evidence
 from uarcs.profiles.policy import BRANCH_WIDTH
 
 
@@ -30,6 +31,7 @@ class Rollouts:
     """For the end of every solution."""
     given_labels: dict[Node, float] = field(default_factory=dict)
     tokens: int = 0
+    kind: str = ""
 
     @property
     def steps(self) -> list[Node]:
@@ -45,6 +47,9 @@ class Rollouts:
             if solution.node in group_of:
                 groups[group_of[solution.node]].append(solution)
         return ranked(filter(None, groups))
+
+    def evidence(self, drawn: Sequence[Solution]) -> Evidence:
+        return Evidence(self.groups_among(drawn), len(drawn), self.kind == "choice")
 
 
 def token_cap(samples: int, solution_cap: int) -> int:
@@ -76,7 +81,7 @@ async def roll_out(
             found.given_labels.update(zip(steps, map(float, solution.labels), strict=True))
 
     result = await solver.asolve(problem.question, strategy=explore, kind=problem.kind, budget=budget)
-    found.tokens = result.usage.generated_tokens
+    found.tokens, found.kind = result.usage.generated_tokens, result.kind
     return found
 
 

@@ -14,6 +14,7 @@ from uarcs.core.verifier import Score
 from uarcs.fitting import card
 from uarcs.fitting.boundaries import train_boundaries
 from uarcs.fitting.controller import fit_policy
+from uarcs.fitting.decision import fit_decision
 from uarcs.fitting.heads import FOLDS, Heads, train_heads
 from uarcs.fitting.labels import solution_labels, step_labels
 from uarcs.fitting.rollouts import Rollouts
@@ -85,15 +86,14 @@ def train(
 
     # Agreeing with the majority says nothing of how often the majority is right.
     keyed = [found for found in questions if found.keyed]
-    power, confidence, table, difficulty = 1.0, {}, None, np.zeros(0, np.float32)
+    power, confidence, table, decision, difficulty = 1.0, {}, None, None, np.zeros(0, np.float32)
     if len(keyed) >= LEAST_QUESTIONS:
         power = best_power(keyed, scores)
         weighted = Rule(by_score(power))
         rules = RULES | {"greedy": Rule(len), "uarcs": weighted, "cascade": weighted}
-        rules |= {
-            "adaptive-vote": Rule(len, stops_early=True),
-            "auto": Rule(weighted.weigh, stops_early=True),
-        }
+        rules |= {"adaptive-vote": Rule(len, stops_early=True), "auto": Rule(None, stops_early=True)}
+        decision = fit_decision(keyed, scores)
+        rules = {name: replace(rule, decision=decision) for name, rule in rules.items()}
         depth = sorted(len(found.samples) for found in keyed)[-LEAST_QUESTIONS]
         deep = [found for found in keyed if len(found.samples) >= depth]
         table, difficulty = fit_table(deep, scores)
@@ -130,6 +130,7 @@ def train(
         least_familiarity=least_familiarity,
         mean_score=fmean(score.value for node, score in scores.items() if node.ending == "finished"),
         table=table,
+        decision=decision,
         card=summary,
     )
     return Trained(Profile(manifest, weights), step_heads, solution_heads)

@@ -3,13 +3,15 @@
 import random
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from statistics import fmean
+from typing import cast
 
 from uarcs.core.pool import Solution, Weigh, best_of, by_score, ranked
 from uarcs.fitting.controller import Scores
 from uarcs.fitting.heads import fit_logistic
 from uarcs.fitting.rollouts import Rollouts
-from uarcs.profiles.confidence import evidence
+from uarcs.profiles.decision import Decision, Evidence, confidence_terms
 from uarcs.strategies import adaptive_vote
 
 ORDERS = 12
@@ -20,12 +22,32 @@ _POWERS = (0.0, 0.5, 1.0, 2.0, 4.0)
 class Rule:
     """How an answer is chosen."""
 
-    weigh: Weigh
+    weigh: Weigh | None
+    """None is `auto`, which weighs and stops by `decision`."""
     stops_early: bool = False
+    decision: Decision | None = None
+
+    def ranking(self, evidence: Evidence) -> list[list[Solution]]:
+        if self.weigh:
+            return ranked(evidence.groups, self.weigh)
+        return ranked(evidence.groups, partial(cast(Decision, self.decision).weigh, choice=evidence.choice))
 
     def is_right(self, found: Rollouts, drawn: list[Solution]) -> bool:
-        groups = ranked(found.groups_among(drawn), self.weigh)
+        groups = self.ranking(found.evidence(drawn))
         return bool(groups) and found.right[best_of(groups[0]).node]
+
+    def until_settled(self, found: Rollouts, drawn: list[Solution]) -> list[Solution]:
+        for count in range(1, len(drawn)):
+            evidence, room = found.evidence(drawn[:count]), adaptive_vote.MOST_SAMPLES - count
+            if self.decision and not self.weigh:
+                tokens = sum(each.node.position for each in drawn[:count])
+                settled = self.decision.worth(evidence, tokens, room) < self.decision.usual_price
+            else:
+                leader, runner_up, *_ = [*map(len, evidence.groups), 0, 0]
+                settled = adaptive_vote.settled(leader, runner_up, room, adaptive_vote.THRESHOLD)
+            if settled:
+                return drawn[:count]
+        return drawn
 
 
 @dataclass(frozen=True)
@@ -52,9 +74,9 @@ def verdicts(
         for order in range(ORDERS):
             whole = all_samples or (rule.stops_early and order % 2)
             drawn = rng.sample(samples, len(samples) if whole else rng.randint(1, len(samples)))
-            drawn = _until_settled(found, drawn) if rule.stops_early else drawn
-            if groups := ranked(found.groups_among(drawn), rule.weigh):
-                terms = evidence(groups[0], groups, len(drawn))
+            drawn = rule.until_settled(found, drawn) if rule.stops_early else drawn
+            if groups := rule.ranking(evidence := found.evidence(drawn)):
+                terms = confidence_terms(evidence, groups[0], rule.decision)
                 yield Verdict(
                     number, terms, len(groups[0]) / len(drawn), found.right[best_of(groups[0]).node]
                 )
@@ -71,13 +93,3 @@ def fit_confidence(seen: list[Verdict]) -> list[float]:
     return list(
         map(float, fit_logistic([each.evidence for each in seen], [each.right for each in seen], 1 / ORDERS))
     )
-
-
-def _until_settled(found: Rollouts, drawn: list[Solution]) -> list[Solution]:
-    for count in range(1, len(drawn)):
-        leader, runner_up, *_ = [*map(len, found.groups_among(drawn[:count])), 0, 0]
-        if adaptive_vote.settled(
-            leader, runner_up, adaptive_vote.MOST_SAMPLES - count, adaptive_vote.THRESHOLD
-        ):
-            return drawn[:count]
-    return drawn

@@ -20,7 +20,7 @@ def sigmoid(log_odds: Any) -> Any:
     return (1 + np.tanh(log_odds / 2)) / 2
 
 
-def evidence(chosen: list[Solution], groups: list[list[Solution]], drawn: int) -> list[float]:
+def vote_terms(chosen: list[Solution], groups: list[list[Solution]], drawn: int) -> list[float]:
     """Each term levels off as samples are added, so a search a little deeper than the fit stays sensible."""
     rival_votes = max((len(group) for group in groups if group is not chosen), default=0)
     own = logit(fmean(solution.score or 0.0 for solution in chosen))

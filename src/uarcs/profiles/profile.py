@@ -13,6 +13,7 @@ from pydantic import BaseModel, ValidationError
 
 from uarcs.core.backend import ModelInfo
 from uarcs.core.errors import UarcsError
+from uarcs.profiles.decision import Decision
 from uarcs.profiles.difficulty import Table
 from uarcs.profiles.policy import FittedPolicy
 
@@ -46,7 +47,7 @@ class Data(BaseModel, frozen=True):
 
 class Manifest(BaseModel, frozen=True):
     format: Literal["uarcs-profile"] = "uarcs-profile"
-    version: Literal[1] = 1
+    version: Literal[1, 2] = 2
     scope: Scope
     data: Data
     encoder: EncoderName
@@ -54,11 +55,13 @@ class Manifest(BaseModel, frozen=True):
     vote_power: float
     """A vote counts for its score to this power."""
     confidence: dict[str, list[float]]
-    """By strategy: the weights of `confidence.evidence`, then the intercept."""
+    """By strategy: the weights of `confidence_terms`, then the intercept."""
     least_familiarity: float
     mean_score: float
     """Over held-out solutions. Live scores are watched for drift from it."""
     table: Table | None
+    decision: Decision | None = None
+    """Takes an answer key, and version 2."""
     card: dict[str, Any] = {}
     weights_sha256: str = ""
 

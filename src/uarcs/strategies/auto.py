@@ -1,25 +1,51 @@
 """The default: the strategy that does best with what there is."""
 
+from functools import partial
+
 from uarcs.core.backend import TOOL_CALLS
 from uarcs.core.context import Context
 from uarcs.core.pool import by_score
+from uarcs.profiles.decision import Decision, Evidence
 from uarcs.profiles.profile import Profile
 from uarcs.strategies.adaptive_vote import MOST_SAMPLES, adaptive_vote
 from uarcs.strategies.best_of_n import best_of_n
 from uarcs.strategies.greedy import one_solution
-from uarcs.strategies.options import Count
+from uarcs.strategies.options import Count, Price
 
 _MOST_VERIFIED = 8
+_FREE_WIDTH = 4
+"""Decoding waits for memory, so this many samples take hardly longer than one."""
+_SURE = 0.5
 
 
-async def auto(context: Context, profile: Profile | None, *, n: Count = MOST_SAMPLES) -> None:
+async def auto(
+    context: Context,
+    profile: Profile | None,
+    *,
+    n: Count = MOST_SAMPLES,
+    price: Price | None = None,
+    width: Count | None = None,
+) -> None:
+    """`price` is in probability of a right answer per token. `width` samples are drawn at a time."""
     verifier, settings = context.verifier, context.settings
     if not settings.temperature:
         context.notes.append("one sample was taken: at temperature 0 all would be the same")
         await one_solution(context, 0)
     elif verifier and (verifier.exact or not settings.comparable):
-        await best_of_n(context, n=min(n, _MOST_VERIFIED))
+        await best_of_n(context, n=min(n, _MOST_VERIFIED), width=width or 1)
     elif settings.comparable or await _calls_a_tool(context):
+        if profile and (decision := profile.manifest.decision):
+            if settings.mean_budget:
+                n, price = decision.plan(settings.mean_budget, n)
+            elif price is None and settings.alone:
+                width = width or _FREE_WIDTH
+            if await _sample_while_worthwhile(context, decision, n, price, width or 1):
+                return
+            n = (
+                min(n, max(round(settings.mean_budget / decision.tokens_per_solution), 1))
+                if settings.mean_budget
+                else n
+            )
         if verifier:
             context.pool.weigh = by_score(profile.manifest.vote_power if profile else 1)
         await adaptive_vote(context, n=n)
@@ -29,6 +55,26 @@ async def auto(context: Context, profile: Profile | None, *, n: Count = MOST_SAM
         )
         if not context.pool.solutions:
             await one_solution(context, settings.temperature if settings.temperature_given else 0)
+
+
+async def _sample_while_worthwhile(
+    context: Context, decision: Decision, most: int, price: float | None, width: int
+) -> bool:
+    """False where the profile turns out not to hold, and so cannot say when to stop."""
+    pool, choice = context.pool, context.settings.kind == "choice"
+    price = decision.usual_price if price is None else price
+    pool.weigh = partial(decision.weigh, choice=choice)
+    while len(pool) < most:
+        await context.sample(min(width, most - len(pool)))
+        evidence = Evidence(pool.tally(), len(pool), choice)
+        if evidence.groups and isinstance(context.calibrate(context, evidence.groups[0][0]), str):
+            return False
+        if len(pool) < most and decision.worth(evidence, context.ledger.generated, most - len(pool)) < price:
+            context.confident = max(decision.beliefs(evidence)[:-1], default=0.0) > _SURE
+            if not context.confident:
+                context.notes.append("it gave up: more samples were unlikely to find a better answer")
+            break
+    return True
 
 
 async def _calls_a_tool(context: Context) -> bool:

@@ -46,6 +46,7 @@ STRATEGIES: dict[str, Callable[..., Awaitable[Node | None]]] = {
     "compute-optimal": compute_optimal,
     "cascade": cascade,
 }
+STEERED = ("auto", "uarcs", "compute-optimal")
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,11 @@ class Spec:
     name: str
     function: Callable[..., Awaitable[Node | None]]
     options: dict[str, Any]
+
+    @property
+    def steerable(self) -> bool:
+        """A mean budget can set its spend."""
+        return self.name in STEERED and not self.options.keys() & {"price", "every", "below"}
 
     def option(self, name: str) -> Any:
         """As given, or else its default. None if the strategy has no such option."""

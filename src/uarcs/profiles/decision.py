@@ -1,0 +1,94 @@
+"""`auto`'s rule: a probability for each answer in hand, and what another sample is worth."""
+
+from math import exp, log
+from operator import mul
+from typing import NamedTuple
+
+import numpy as np
+from pydantic import BaseModel
+
+from uarcs.core.pool import Solution
+from uarcs.profiles.confidence import logit, vote_terms
+
+HORIZONS = (1, 2, 4)
+"""A sample may be worthless alone and worth its price with the next, so several numbers are weighed."""
+_USUAL_PRICE = 0.01
+"""Of one typical solution, in probability of a right answer."""
+PRICES = np.geomspace(1e-4, 1, 33)
+_FLOOR = 0.01
+
+
+class Evidence(NamedTuple):
+    groups: list[list[Solution]]
+    drawn: int
+    """With those that gave no answer."""
+    choice: bool
+    """Among a few options, wrong answers agree by chance."""
+
+    def terms(self) -> list[list[float]]:
+        """A row for each group, then one for the case that none of them is right."""
+        logits = [[logit(each.score or 0.0) for each in group] for group in self.groups]
+        means = [sum(own) / len(own) for own in logits]
+        overall = sum(map(sum, logits)) / max(sum(map(len, logits)), 1)
+        rows = [
+            [mean, votes := log(len(own)), votes * self.choice, 0.0, 0.0, 0.0, 0.0]
+            for mean, own in zip(means, logits, strict=True)
+        ]
+        return [*rows, [0.0, 0.0, 0.0, 1.0, log(self.drawn), overall, float(self.choice)]]
+
+
+def beliefs(weights: list[float], terms: list[list[float]]) -> list[float]:
+    odds = [exp(sum(map(mul, weights, row))) for row in terms]
+    total = sum(odds)
+    return [each / total for each in odds]
+
+
+def doubt_terms(believed: list[float], drawn: int) -> list[float]:
+    *answers, none = believed
+    leader, runner_up, *_ = [*sorted(answers, reverse=True), 0.0, 0.0]
+    return [*(log(each + _FLOOR) for each in (leader, 1 - leader, runner_up, none)), log(drawn), 1.0]
+
+
+class Decision(BaseModel, frozen=True):
+    belief: list[float]
+    """The weights of `Evidence.terms`."""
+    gains: list[list[float]]
+    """For each of `HORIZONS` that the fit was deep enough for, the weights of `doubt_terms`."""
+    tokens_per_solution: float
+    spend: list[list[float]] = []
+    """Mean tokens on held-out questions, by the most samples allowed less one, then by `PRICES`."""
+
+    @property
+    def usual_price(self) -> float:
+        return _USUAL_PRICE / self.tokens_per_solution
+
+    def beliefs(self, evidence: Evidence) -> list[float]:
+        """That each group's answer is right, then that none is."""
+        return beliefs(self.belief, evidence.terms())
+
+    def weigh(self, group: list[Solution], choice: bool) -> float:
+        return sum(map(mul, self.belief, Evidence([group], 1, choice).terms()[0]))
+
+    def worth(self, evidence: Evidence, tokens: int, room: int) -> float:
+        """The highest price for a token at which to buy up to `room` more samples, having spent `tokens`."""
+        terms = doubt_terms(self.beliefs(evidence), evidence.drawn)
+        gains = (
+            exp(sum(map(mul, weights, terms))) / count
+            for count, weights in zip(HORIZONS, self.gains, strict=False)
+            if count <= room
+        )
+        return max(gains, default=0.0) * (evidence.drawn + 1) / (tokens + self.tokens_per_solution)
+
+    def plan(self, mean_budget: float, most: int) -> tuple[int, float]:
+        """The most samples to allow, and the price at which they cost `mean_budget` on average."""
+        depth = min(most, len(self.spend))
+        spent = self.spend[depth - 1]
+        if mean_budget >= spent[0]:
+            return max(depth, min(most, round(mean_budget / self.tokens_per_solution))), 0.0
+        price = np.exp(np.interp(mean_budget, spent[::-1], np.log(PRICES[::-1])))
+        return depth, float(price) / self.tokens_per_solution
+
+
+def confidence_terms(evidence: Evidence, chosen: list[Solution], decision: Decision | None) -> list[float]:
+    terms = vote_terms(chosen, evidence.groups, evidence.drawn)
+    return [*terms, logit(decision.beliefs(evidence)[evidence.groups.index(chosen)])] if decision else terms

@@ -1,0 +1,55 @@
+from statistics import fmean
+
+import pytest
+from reasoner import Reasoner, mixed, problems
+
+import uarcs
+from uarcs import Solver
+from uarcs.evaluation.analysis import compute_to_match
+
+
+def test_it_matches_a_vote_and_the_beta_test_for_far_less(profile):
+    ladder = [f"auto:n=8,price={price}" for price in (0.01, 0.003, 0.001, 0.0001)]
+    strategies = ["vote:n=8", "adaptive-vote:n=8", *ladder]
+    vote, beta, *auto = uarcs.evaluate(
+        mixed(2000, 90), Reasoner(), strategies=strategies, depth=8, profile=profile
+    ).rows
+    assert compute_to_match(auto, vote).saving > 3
+    assert compute_to_match(auto, beta).saving > 2
+    spent = [row["generated_tokens"].mean() for row in auto]
+    assert spent == sorted(spent)
+
+
+def test_savings_on_easy_questions_go_to_harder_ones(profile):
+    results = Solver(Reasoner(), profile=profile).solve_many(each.question for each in problems(3000, 90))
+    easy, _, hard = ([len(result.candidates) for result in results[rate::3]] for rate in range(3))
+    assert min(easy) == 1
+    assert fmean(hard) > 1.3 * fmean(easy)
+
+
+def test_a_lone_question_is_sampled_several_at_a_time(profile):
+    model = Reasoner()
+    Solver(model, profile=profile).solve(problems(3000, 1)[0].question)
+    assert model.most_running == 4
+    Solver(narrow := Reasoner(), profile=profile).solve(
+        problems(3000, 1)[0].question, strategy="auto:width=1"
+    )
+    assert narrow.most_running == 1
+
+
+@pytest.mark.parametrize(("thing", "options"), [("stars", {}), ("apples", {"temperature": 0.2})])
+def test_where_the_profile_does_not_hold_the_vote_decides_when_to_stop(profile, thing, options):
+    questions = [each.question for each in problems(3000, 6, thing)]
+    for result in Solver(Reasoner(), profile=profile).solve_many(questions, **options):
+        assert result.confidence is None
+        assert len(result.candidates) >= 4
+
+
+def test_questions_may_be_sampled_to_different_depths():
+    model = Reasoner()
+    fitted = uarcs.fit(
+        mixed(0, 60), model, samples=lambda each: 6 if int(each.id) < 25 else 2, max_tokens=60, trials=0
+    )
+    assert fitted.manifest.card["actions"]["branch"]["n"] == fitted.manifest.card["votes"]["plain"]["n"] == 25
+    assert fitted.manifest.data.questions == 60
+    assert fitted.manifest.decision.spend[-1][0] > 5 * fitted.manifest.policy.tokens_per_solution
