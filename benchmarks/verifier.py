@@ -83,7 +83,9 @@ def others(profile: uarcs.Profile, data: Path) -> None:
 def bbh(_: uarcs.Profile, data: Path) -> None:
     count, samples = SIZES["bbh"]
     problems = problems_of(data, "bbh")[:count]
-    (row,) = uarcs.evaluate(problems, strategies=[f"auto:n={samples}"], recording=RECORDING).rows
+    (row,) = uarcs.evaluate(
+        problems, strategies=[f"auto:n={samples}"], recording=RECORDING, force_answer=False
+    ).rows
     given = row["calibrated"] > 0
     print(f"BIG-Bench Hard: {row['right'].mean():.0%} right; a confidence for {given.sum()} of {count}")
     if given.any():

@@ -1,5 +1,6 @@
 """Train an ensemble of linear heads, and one for each fold of questions, for held-out scores."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
 from typing import Any
@@ -16,7 +17,7 @@ FOLDS = 5
 _MOST_COMPONENTS = 768
 _MOST_ROWS_FOR_COMPONENTS = 4000
 _ROWS_AT_ONCE = 2048
-_PENALTIES = (0.3, 1.0, 3.0, 10.0, 30.0, 100.0)
+_PENALTIES = (0.3, 0.6, 1.2, 3.0, 10.0, 30.0, 100.0)
 _BETWEEN_QUESTIONS = (1.0, 0.4)
 """How much of a question's mean is left in. Less of it trains heads to rank solutions of one question."""
 _SCALAR_WEIGHT = 0.15
@@ -43,9 +44,16 @@ def fit_logistic(
     return np.append(model.coef_[0], model.intercept_)
 
 
-def train_heads(rows: NDArray[np.float16], labels: Floats, questions: NDArray[np.int64], count: int) -> Heads:
+def train_heads(
+    rows: NDArray[np.float16],
+    labels: Floats,
+    questions: NDArray[np.int64],
+    count: int,
+    emphasis: Sequence[float],
+) -> Heads:
+    """`emphasis` is the weight of each of the encoder's blocks."""
     rng = np.random.default_rng(0)
-    centre, projection = _principal_components(rows, rng)
+    centre, projection = _principal_components(rows, emphasis, rng)
     parts = np.array_split(rows, -(-len(rows) // _ROWS_AT_ONCE))
     reduced = np.concatenate([(part - centre) @ projection for part in parts])
     folds = questions % FOLDS
@@ -53,9 +61,11 @@ def train_heads(rows: NDArray[np.float16], labels: Floats, questions: NDArray[np
     inputs, targets = _less_question_means(reduced, questions, between), _centred(labels, questions, between)
 
     def ensemble(included: NDArray[np.bool_]) -> Floats:
-        """Each head sees its own resample of the questions."""
+        """Each head sees its own resample of the questions. Together they see each equally often, so their
+        mean loses little to the resampling."""
         distinct, index = np.unique(questions[included], return_inverse=True)
-        resamples = rng.multinomial(len(distinct), np.full(len(distinct), 1 / len(distinct)), count)
+        dealt = rng.permutation(np.tile(np.arange(len(distinct)), count)).reshape(count, -1)
+        resamples = [np.bincount(hand, minlength=len(distinct)) for hand in dealt]
         return np.array(
             [_ridge(inputs[included], targets[included], draws[index], [penalty])[0] for draws in resamples]
         )
@@ -75,11 +85,15 @@ def train_heads(rows: NDArray[np.float16], labels: Floats, questions: NDArray[np
     return Heads(on_raw_features(ensemble(folds >= 0)), [on_raw_features(heads) for heads in by_fold])
 
 
-def _principal_components(rows: NDArray[np.float16], rng: np.random.Generator) -> tuple[Floats, Floats]:
+def _principal_components(
+    rows: NDArray[np.float16], emphasis: Sequence[float], rng: np.random.Generator
+) -> tuple[Floats, Floats]:
     """A strong ridge penalty discards the small components anyway, and without them a fit takes seconds."""
     sample = rows[rng.permutation(len(rows))[:_MOST_ROWS_FOR_COMPONENTS]].astype(np.float32)
     centre, spread = sample.mean(0), sample.std(0)
     inverse = np.divide(1, spread, out=np.zeros_like(spread), where=spread > 1e-4)
+    scales = np.sqrt(np.divide(emphasis, np.mean(emphasis)), dtype=np.float32)
+    inverse[:-SCALARS] *= np.repeat(scales, (len(inverse) - SCALARS) // len(scales))
     standard = ((sample - centre) * inverse)[:, :-SCALARS]
     rank = min(_MOST_COMPONENTS, *standard.shape)
     components = randomized_svd(standard, rank, n_iter=1, random_state=0)[2]
@@ -90,7 +104,7 @@ def _principal_components(rows: NDArray[np.float16], rng: np.random.Generator) -
 
 
 def _best_settings(reduced: Floats, labels: Floats, questions: NDArray[np.int64]) -> tuple[float, float]:
-    """By cross-validation. Ranking over all questions and within each count alike."""
+    """By cross-validation. Ranking within a question decides a vote, so it counts double."""
     merits: list[float] = []
     for between in _BETWEEN_QUESTIONS:
         inputs, targets = (
@@ -103,9 +117,9 @@ def _best_settings(reduced: Floats, labels: Floats, questions: NDArray[np.int64]
             weights = _ridge(inputs[~held], targets[~held], np.ones((~held).sum()), list(_PENALTIES))
             predictions[held] = reduced[held] @ weights.T
         merit = np.zeros(len(_PENALTIES))
-        for kept in (1.0, 0.0):
+        for kept, importance in ((1.0, 1), (0.0, 2)):
             said, seen = _centred(predictions, questions, kept), _centred(labels, questions, kept)
-            merit += seen @ said / (np.linalg.norm(seen) * np.linalg.norm(said, axis=0) + 1e-12)
+            merit += importance * seen @ said / (np.linalg.norm(seen) * np.linalg.norm(said, axis=0) + 1e-12)
         merits.extend(merit)
     return list(product(_BETWEEN_QUESTIONS, _PENALTIES))[int(np.argmax(merits))]
 

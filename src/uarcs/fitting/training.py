@@ -29,6 +29,8 @@ from uarcs.verifiers.features import topic_of
 LEAST_QUESTIONS = 20
 _LEAST_MIXED_QUESTIONS = 5
 _MOST_HELD_OUT_STEPS = 4000
+_EMPHASIS = {"states": (3, 1, 1), "text": (1, 1, 1)}
+"""The mean state of the whole solution so far ranks better than those of its last step."""
 
 Features = dict[Node, NDArray[np.float16]]
 
@@ -73,8 +75,8 @@ def train(
 ) -> Trained:
     given = any(found.given_labels for found in questions)
     by_question = [found.given_labels if given else step_labels(found) for found in questions]
-    step_heads = _heads(by_question, features, heads)
-    solution_heads = _heads([solution_labels(found) for found in questions], features, heads)
+    step_heads = _heads(by_question, features, heads, encoder)
+    solution_heads = _heads([solution_labels(found) for found in questions], features, heads, encoder)
     scores: dict[Node, Score] = {}
     for number, found in enumerate(questions):
         scores |= score_all(
@@ -149,7 +151,7 @@ def score_all(
     }
 
 
-def _heads(labels: list[dict[Node, float]], features: Features, count: int) -> Heads:
+def _heads(labels: list[dict[Node, float]], features: Features, count: int, encoder: EncoderName) -> Heads:
     rows = np.array([features[node] for own in labels for node in own])
     questions = np.repeat(np.arange(len(labels)), list(map(len, labels)))
     if len(set(questions % FOLDS)) < 2:
@@ -157,5 +159,9 @@ def _heads(labels: list[dict[Node, float]], features: Features, count: int) -> H
             f"Too few questions have labels; give labelled steps for at least {LEAST_QUESTIONS}."
         )
     return train_heads(
-        rows, np.array([label for own in labels for label in own.values()], np.float32), questions, count
+        rows,
+        np.array([label for own in labels for label in own.values()], np.float32),
+        questions,
+        count,
+        _EMPHASIS[encoder],
     )

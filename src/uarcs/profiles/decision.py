@@ -12,7 +12,7 @@ from uarcs.profiles.confidence import logit, vote_terms
 
 HORIZONS = (1, 2, 4)
 """A sample may be worthless alone and worth its price with the next, so several numbers are weighed."""
-_USUAL_PRICE = 0.01
+_USUAL_PRICE = 0.015
 """Of one typical solution, in probability of a right answer."""
 PRICES = np.geomspace(1e-4, 1, 33)
 _FLOOR = 0.01
