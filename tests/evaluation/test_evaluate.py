@@ -261,6 +261,7 @@ def test_a_dry_run_calls_no_server_and_writes_nothing(run, questions, tmp_path):
         assert not (tmp_path / "out").exists()
         run("eval", *arguments)
         assert estimate["generated_tokens"] == 100 * len(upstream.bodies)
+    assert 250 * len(upstream.bodies) <= estimate["most_generated_tokens"] < 300 * len(upstream.bodies)
     assert estimate["cost"] > 0 < estimate["seconds"]
 
 

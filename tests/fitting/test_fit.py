@@ -205,3 +205,18 @@ def test_a_version_1_profile_gives_the_confidence_it_always_did():
     stored = Path(__file__).parents[1] / "stored" / "profile-1"
     result = uarcs.solve(NEW[1].question, Reasoner(), profile=stored, strategy="vote:n=2")
     assert result.confidence == pytest.approx(0.0017, abs=1e-4)
+
+
+def test_a_profile_of_version_2_opens_with_its_recorded_scores(tmp_path):
+    stored = shutil.copytree(Path(__file__).parents[1] / "stored" / "profile-2", tmp_path / "stored")
+    with Solver("simulated", profile=stored, recording=stored / "recording", replay_only=True) as solver:
+        assert solver.solve(NEW[1].question).confidence == pytest.approx(0.9506, abs=1e-4)
+
+
+def test_the_command_takes_a_grader(run, simulate, tmp_path):
+    simulate(Reasoner())
+    (tmp_path / "grade.py").write_text("def grade(problem, text): return 'wrongly' not in text")
+    (tmp_path / "asked.csv").write_text("\n".join(["question", *(each.question for each in mixed(0, 30))]))
+    options = ["--model", "simulated", "--out", tmp_path, "--samples", 4, "--max-tokens", 60, "--json"]
+    _, out, _ = run("fit", tmp_path / "asked.csv", "--grader", f"python:{tmp_path}/grade.py:grade", *options)
+    assert json.loads(out)["data"]["keyed_questions"] == 30

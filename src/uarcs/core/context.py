@@ -19,7 +19,7 @@ from uarcs.core.tasks import settle
 from uarcs.core.tree import Tree
 from uarcs.core.verifier import Score, Verifier
 
-_FORCED_ANSWER_TOKENS = 12
+FORCED_ANSWER_TOKENS = 12
 _CUE_TOKENS = 20
 _REMOTE_STEP_TOKENS = 40
 _AFTER_EVERY_POSITION = 2**31
@@ -44,7 +44,7 @@ class Context:
         self.pool = Pool(answers)
         self.tree = Tree(self.pool, settings)
         self.ledger = Ledger(settings.budget, settings.max_cost)
-        self.ledger.held["answer"] = min(_FORCED_ANSWER_TOKENS * bool(settings.cue), settings.budget // 2)
+        self.ledger.held["answer"] = min(FORCED_ANSWER_TOKENS * bool(settings.cue), settings.budget // 2)
         self.ledger.held["verifier"] = min(verifier.generated_tokens if verifier else 0, settings.budget // 4)
         self.sources: list[Source] = []
         self.source = self._open(backend, prompt, settings.max_tokens)
@@ -200,7 +200,7 @@ class Context:
         cue = ("\n</think>" if text.rfind("<think>") > text.rfind("</think>") else "") + self.settings.cue
         inserted = await source.backend.encode(cue)
         path = (*node.path, Fork(node.position, 0, 0.0, cue))
-        room = min(_FORCED_ANSWER_TOKENS, source.window - node.position - len(inserted))
+        room = min(FORCED_ANSWER_TOKENS, source.window - node.position - len(inserted))
         grants: list[Grant] = []
         with suppress(BudgetSpent, CallFailed, PromptTooLong):
             await source.call(path, node.span + inserted, max(room, 0), grants.append, stop=_closes_brace)
@@ -216,7 +216,7 @@ class Context:
 
     def _open(self, backend: Backend, prompt: Prompt, max_tokens: int) -> Source:
         self.require_price(backend)
-        kept_free = (_CUE_TOKENS + _FORCED_ANSWER_TOKENS) * bool(self.settings.cue)
+        kept_free = (_CUE_TOKENS + FORCED_ANSWER_TOKENS) * bool(self.settings.cue)
         self.sources.append(Source(backend, prompt, self.settings, self.ledger, max_tokens, kept_free))
         return self.sources[-1]
 

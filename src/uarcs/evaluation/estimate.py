@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from uarcs.api.options import SOLUTIONS_IN_DEFAULT_BUDGET, Options
 from uarcs.api.solver import Solver
+from uarcs.core.context import FORCED_ANSWER_TOKENS
 from uarcs.core.ledger import Price
 from uarcs.evaluation.arms import Arm
 
@@ -26,7 +27,7 @@ class Estimate:
     prompt_tokens: int
     generated_tokens: int
     most_generated_tokens: int
-    """No run exceeds this, but for what a judge that grades, and `timed`, generate."""
+    """No run exceeds this, but for what judges and `timed` generate."""
     cost: float | None
     seconds: float
 
@@ -43,16 +44,20 @@ def estimate(
     read = generated = most = 0.0
     for question, cap in questions:
         typical = cap * TYPICAL_SHARE_OF_CAP
-        shared, own = [float(depth)], [0.0]
+        shared, own, most_shared = [float(depth)], [0.0], [depth * cap]
         for arm in arms:
             budget = arm.budget or SOLUTIONS_IN_DEFAULT_BUDGET * max(cap, arm.mean_budget or 0)
             count = min(arm.mean_budget / typical if arm.mean_budget else _solutions(arm), budget / typical)
             sharing = arm.spec.name in _SHARING and not arm.mean_budget
             (shared if sharing else own).append(count)
-            most += budget
+            if sharing and arm.spec.option("n") and not arm.budget and arm.spec.name != "cascade":
+                most_shared.append(_solutions(arm) * cap)
+                most += FORCED_ANSWER_TOKENS
+            else:
+                most += min(budget, cap + FORCED_ANSWER_TOKENS) if arm.spec.name == "greedy" else budget
         solutions = max(shared) + sum(own)
         generated += solutions * typical
-        most += depth * cap
+        most += max(most_shared)
         read += (len(question) / _CHARS_PER_TOKEN + _TEMPLATE_TOKENS) * (max(solutions, 1) if served else 1)
     return Estimate(
         len(questions),

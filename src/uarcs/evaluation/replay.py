@@ -84,7 +84,7 @@ class Replay(Context):
 
     def _deal(self, wanted: list[Solution | None]) -> list[Node]:
         source, known, left = self.source, self._samples.drawn_in.scores, self.remaining
-        dealt, lengths, cap = [], [0], source.cap
+        dealt, lengths, cap = list[Solution](), [0], source.cap
         for solution in wanted:
             self.exhausted = solution is None
             if solution is None or (

@@ -67,7 +67,7 @@ class Decision(BaseModel, frozen=True):
         return beliefs(self.belief, evidence.terms())
 
     def weigh(self, group: list[Solution], choice: bool) -> float:
-        return sum(map(mul, self.belief, Evidence([group], 1, choice).terms()[0]))
+        return float(sum(map(mul, self.belief, Evidence([group], 1, choice).terms()[0])))
 
     def worth(self, evidence: Evidence, tokens: int, room: int) -> float:
         """The highest price for a token at which to buy up to `room` more samples, having spent `tokens`."""
