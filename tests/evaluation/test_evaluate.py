@@ -290,3 +290,16 @@ def test_a_killed_run_resumes_where_it_was(questions, tmp_path):
         evaluation = uarcs.evaluate(questions, base_url=upstream.url, strategies=["vote:n=2"], out=tmp_path)
         assert len(upstream.bodies) <= 12 + 2
     assert evaluation.rows[0]["right"].all()
+
+
+def test_a_question_that_fails_is_not_retried_for_every_row():
+    def reply(body, _):
+        failing = SEVENS[0].question in body["messages"][0]["content"]
+        return refusal(500, "down", **{"Retry-After": "0.01"}) if failing else solution(7)
+
+    with Upstream(reply) as upstream:
+        evaluation = uarcs.evaluate(
+            SEVENS[:2], base_url=upstream.url, strategies=["vote:n=1", "vote:n=2"], depth=2
+        )
+    assert [list(row["failed"]) for row in evaluation.rows] == [[1, 0], [1, 0]]
+    assert len(upstream.bodies) == 2 * 3 + 2

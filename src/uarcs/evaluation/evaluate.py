@@ -11,24 +11,20 @@ from uarcs.api.blocking import run_cancellable
 from uarcs.api.models import Model
 from uarcs.api.questions import ask
 from uarcs.api.solver import Solver, prices_by_model
-from uarcs.core.defaults import DEFAULT_MODEL, NO_PROFILE
+from uarcs.core.defaults import DEFAULT_MODEL
 from uarcs.core.errors import UarcsError
 from uarcs.core.identity import digest
 from uarcs.core.journal import Memo
-from uarcs.core.verifier import Verifier
 from uarcs.evaluation import estimate as estimates
 from uarcs.evaluation.arms import Arm
 from uarcs.evaluation.collector import Collector, EvalProgress
 from uarcs.evaluation.datasets import Problem, problems_digest
 from uarcs.evaluation.graders import Grader, JudgeGrader, parse_grader
-from uarcs.evaluation.grading import key_of
+from uarcs.evaluation.grading import require_keys
 from uarcs.evaluation.plan import Data, Plan
-from uarcs.evaluation.pool_runner import GivenScores, PoolRunner
-from uarcs.evaluation.pools import Pooled
+from uarcs.evaluation.pool_runner import evaluate_pool
 from uarcs.evaluation.results import Evaluation, Setup
 from uarcs.evaluation.runner import Runner
-from uarcs.sandbox import require_sandbox
-from uarcs.verifiers.specs import parse_verifier
 from uarcs.verifiers.unit_tests import UnitTests
 
 QUESTIONS_AT_ONCE = 32
@@ -70,7 +66,7 @@ def evaluate(
         solver = stack.enter_context(Solver(model, **_with_lenient_tests(options)))
         marks = None if grader is None else parse_grader(grader, solver)
         if pool:
-            evaluation = _of_pool(plan, pool, marks, _with_lenient_tests(options), collector)
+            evaluation = evaluate_pool(plan, pool, marks, _with_lenient_tests(options), collector)
         else:
             timings = stack.enter_context(closing(Memo(folder / "recordings", "timings")))
             evaluation = _of_model(plan, solver, marks, options, timed, timings, collector)
@@ -147,7 +143,8 @@ def _of_model(
     collector: Collector,
 ) -> Evaluation:
     problems = plan.problems(options.get("kind"))
-    _require_keys(problems, grader)
+    if grader is None:
+        require_keys(problems)
     info, at_once = solver.load().info, options.get("concurrency", QUESTIONS_AT_ONCE * solver.workers)
     arms, profile = _arms(plan, solver, problems, options), solver.profile
     served = {
@@ -190,43 +187,3 @@ def _of_model(
         for number, arm in enumerate(arms)
     ]
     return Evaluation(setup=setup, questions=collector.questions, rows=rows)
-
-
-def _of_pool(
-    plan: Plan, pool: list[Pooled], grader: Grader | None, options: dict[str, Any], collector: Collector
-) -> Evaluation:
-    if plan.mean_budgets or str(options.get("profile", NO_PROFILE)) != NO_PROFILE:
-        raise UarcsError("A profile reads the model, which a pool lacks; drop --profile and --mean-budget.")
-    _require_keys([each.problem for each in pool if any(s.correct is None for s in each.samples)], grader)
-    samples = [sample for each in pool for sample in each.samples]
-    verifier: Verifier | None = GivenScores() if any(each.score is not None for each in samples) else None
-    if "verifier" in options:
-        if not (verifier := parse_verifier(options["verifier"])) or verifier.generated_tokens:
-            raise UarcsError("Over a pool, a verifier is tests, a command, a function or a reward model.")
-        verifier.load(lambda model: model)
-    depth = min(sum(not sample.greedy for sample in each.samples) for each in pool)
-    depth = min(plan.depth or depth, depth)
-    arms = plan.arms(
-        depth, bool(verifier), all(any(sample.greedy for sample in each.samples) for each in pool)
-    )
-    counted = all(each.tokens for each in samples)
-    runner = PoolRunner(arms, grader, verifier, plan.depth or 0, plan.orders, counted)
-    run_cancellable(collector.collect(pool, runner.trial, options.get("concurrency", 4)))
-    setup = Setup(
-        data=plan.name,
-        model=plan.name,
-        prices=dict(prices_by_model(options.get("prices"), plan.name)) if counted else {},
-        depth=depth,
-        unit="tokens" if counted else "samples",
-        imported=True,
-    )
-    rows = [collector.row(number, arm, plan.orders, []) for number, arm in enumerate(arms)]
-    return Evaluation(setup=setup, questions=collector.questions, rows=rows)
-
-
-def _require_keys(problems: list[Problem], grader: Grader | None) -> None:
-    if grader is None:
-        for problem in problems:
-            key_of(problem)
-        if any(problem.task for problem in problems):
-            require_sandbox()

@@ -1,9 +1,11 @@
 """Mark an answer against a problem's key."""
 
+from collections.abc import Sequence
+
 from uarcs.answers import AnswerFormat
 from uarcs.core.errors import UarcsError
 from uarcs.evaluation.datasets import Problem
-from uarcs.sandbox import run_tests
+from uarcs.sandbox import require_sandbox, run_tests
 
 
 def is_correct(problem: Problem, answer: str | None) -> bool:
@@ -30,3 +32,11 @@ def key_of(problem: Problem) -> str:
             "--answer-column, or give a --grader."
         )
     return problem.answer
+
+
+def require_keys(problems: Sequence[Problem]) -> None:
+    """Refuse what could not be graded, before anything is spent."""
+    for problem in problems:
+        key_of(problem)
+    if any(problem.task for problem in problems):
+        require_sandbox()

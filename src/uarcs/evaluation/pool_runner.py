@@ -2,11 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import cast
+from typing import Any, cast
 
 from uarcs.answers import AnswerFormat
+from uarcs.api.blocking import run_cancellable
+from uarcs.api.solver import prices_by_model
 from uarcs.core.backend import Backend, ModelInfo, Prompt
 from uarcs.core.context import Context
+from uarcs.core.defaults import NO_PROFILE
 from uarcs.core.errors import UarcsError
 from uarcs.core.node import Fork, Node
 from uarcs.core.pool import Solution
@@ -15,11 +18,16 @@ from uarcs.core.settings import Settings
 from uarcs.core.span import Span
 from uarcs.core.verifier import Score, Verifier
 from uarcs.evaluation.arms import NO_CAP, Arm
+from uarcs.evaluation.collector import Collector
 from uarcs.evaluation.graders import Grader
+from uarcs.evaluation.grading import require_keys
 from uarcs.evaluation.outcomes import Marker
+from uarcs.evaluation.plan import Plan
 from uarcs.evaluation.pools import Pooled, PooledSample
 from uarcs.evaluation.replay import NeedsModel, Samples
+from uarcs.evaluation.results import Evaluation, Setup
 from uarcs.evaluation.trial import Trial
+from uarcs.verifiers.specs import parse_verifier
 
 
 class _Absent:
@@ -28,7 +36,7 @@ class _Absent:
     info = ModelInfo("the pool's model", "", 0, NO_CAP, False, frozenset({"continuation"}))
 
 
-class GivenScores(Verifier):
+class _GivenScores(Verifier):
     """The pool's own scores are already in the context, so a sample that is asked about has none."""
 
     async def score(self, context: Context, nodes: Sequence[Node]) -> list[Score]:
@@ -36,7 +44,7 @@ class GivenScores(Verifier):
 
 
 @dataclass
-class PoolRunner:
+class _PoolRunner:
     arms: Sequence[Arm]
     grader: Grader | None
     verifier: Verifier | None
@@ -69,7 +77,7 @@ class PoolRunner:
             answer = sample.answer
             if answer is None and sample.text and sample.finished:
                 answer = context.pool.answers.extract(sample.text)
-            score = sample.score if isinstance(self.verifier, GivenScores) else None
+            score = sample.score if isinstance(self.verifier, _GivenScores) else None
             context.pool.put(Solution(node, (sample.finished and answer) or None, score))
             if score is not None:
                 context.scores[node] = Score(score)
@@ -95,3 +103,36 @@ class PoolRunner:
 def _node(root: Node, number: int, sample: PooledSample, length: int) -> Node:
     step = Span((0,), (sample.text or sample.answer or "",), (0.0,), (0.0,))
     return Node(root, (Fork(0, number, 1.0),), step, length, "finished" if sample.finished else "truncated")
+
+
+def evaluate_pool(
+    plan: Plan, pool: list[Pooled], grader: Grader | None, options: dict[str, Any], collector: Collector
+) -> Evaluation:
+    if plan.mean_budgets or str(options.get("profile", NO_PROFILE)) != NO_PROFILE:
+        raise UarcsError("A profile reads the model, which a pool lacks; drop --profile and --mean-budget.")
+    if grader is None:
+        require_keys([each.problem for each in pool if any(s.correct is None for s in each.samples)])
+    samples = [sample for each in pool for sample in each.samples]
+    verifier: Verifier | None = _GivenScores() if any(each.score is not None for each in samples) else None
+    if "verifier" in options:
+        if not (verifier := parse_verifier(options["verifier"])) or verifier.generated_tokens:
+            raise UarcsError("Over a pool, a verifier is tests, a command, a function or a reward model.")
+        verifier.load(lambda model: model)
+    depth = min(sum(not sample.greedy for sample in each.samples) for each in pool)
+    depth = min(plan.depth or depth, depth)
+    arms = plan.arms(
+        depth, bool(verifier), all(any(sample.greedy for sample in each.samples) for each in pool)
+    )
+    counted = all(each.tokens for each in samples)
+    runner = _PoolRunner(arms, grader, verifier, plan.depth or 0, plan.orders, counted)
+    run_cancellable(collector.collect(pool, runner.trial, options.get("concurrency", 4)))
+    setup = Setup(
+        data=plan.name,
+        model=plan.name,
+        prices=dict(prices_by_model(options.get("prices"), plan.name)) if counted else {},
+        depth=depth,
+        unit="tokens" if counted else "samples",
+        imported=True,
+    )
+    rows = [collector.row(number, arm, plan.orders, []) for number, arm in enumerate(arms)]
+    return Evaluation(setup=setup, questions=collector.questions, rows=rows)

@@ -1,5 +1,6 @@
 """Put questions to a model, under every arm."""
 
+import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -48,14 +49,16 @@ class Runner:
                 await search.work()
 
     async def trial(self, problem: Problem) -> Trial:
-        trial, samples = Trial(problem, Marker(problem, self.grader)), None
+        trial = Trial(problem, Marker(problem, self.grader))
+        # Kept as a task, so that a draw that failed is not tried again for every arm.
+        drawing: asyncio.Task[Samples] | None = None
         for arm in self.arms:
             try:
                 search = await self._search(problem, arm)
                 if self.depth and self._can_replay(search):
-                    samples = samples or await self._draw(trial)
+                    drawing = drawing or asyncio.create_task(self._draw(trial))
                     try:
-                        await trial.replay(search, samples, self.orders)
+                        await trial.replay(search, await drawing, self.orders)
                         self.replayed.add(arm)
                         continue
                     except NeedsModel:
@@ -77,10 +80,8 @@ class Runner:
                 if self._key(arm, problem, alone=True) not in self.timings.known:
                     live = live or self.solver.unrecorded()
                     try:
-                        result = await (
-                            await live.search_for(problem.question, **arm.options(problem.kind))
-                        ).run()
-                        self._keep_timing(arm, problem, result, alone=True)
+                        search = await live.search_for(problem.question, **arm.options(problem.kind))
+                        self._keep_timing(arm, problem, await search.run(), alone=True)
                     except (CallFailed, PromptTooLong) as error:
                         self._note_failure(error)
 
