@@ -53,7 +53,8 @@ def show_figures(card: dict[str, Any], console: Console) -> None:
         shown = Table(*headings, box=None, pad_edge=False)
         for row in rows:
             shown.add_row(*row)
-        console.print("", shown)
+        if rows:
+            console.print("", shown)
 
     table(
         "Ranking solutions",

@@ -10,12 +10,12 @@ from sklearn.model_selection import PredefinedSplit, cross_val_predict
 
 from uarcs.core.node import Node
 from uarcs.core.pool import by_score
-from uarcs.evaluation.scoring import auroc, auroc_within, calibration
+from uarcs.evaluation.scoring import Calibration, auroc, auroc_within, calibration
 from uarcs.evaluation.statistics import bootstrap_interval
 from uarcs.fitting.controller import Scores, action_gains, readings
 from uarcs.fitting.heads import FOLDS, fit_logistic
 from uarcs.fitting.rollouts import Rollouts
-from uarcs.fitting.votes import Rule, scored_samples, verdicts
+from uarcs.fitting.votes import ORDERS, Rule, scored_samples, verdicts
 from uarcs.profiles.confidence import probability
 from uarcs.profiles.policy import FittedPolicy
 
@@ -113,25 +113,32 @@ def votes(questions: list[Rollouts], scores: Scores, power: float) -> Card:
 def confidence(
     questions: list[Rollouts], scores: Scores, rule: Rule, weights: list[float] | None = None
 ) -> Card:
-    """One search a question. Without `weights` they are cross-validated, as the vote share's always are."""
+    """Averaged over orders, each with one search a question. Without `weights` they are cross-validated, as
+    the vote share's always are."""
     seen = list(verdicts(questions, scores, rule, all_samples=True))
-    once = list({each.question: each for each in seen}.values())
+    numbers, orders, right = np.array([(each.question, each.order, each.right) for each in seen]).T
 
-    def cross_validated(terms: Callable[[Any], list[float]]) -> list[float]:
+    def cross_validated(terms: Callable[[Any], list[float]]) -> Any:
         others = ([each for each in seen if each.question % FOLDS != fold] for fold in range(FOLDS))
-        share = len(once) / len(seen)
-        fits = [fit_logistic(list(map(terms, rest)), [each.right for each in rest], share) for rest in others]
-        return [probability(list(fits[each.question % FOLDS]), terms(each)) for each in once]
+        fits = [
+            fit_logistic(list(map(terms, rest)), [each.right for each in rest], 1 / ORDERS) for rest in others
+        ]
+        return np.array([probability(list(fits[each.question % FOLDS]), terms(each)) for each in seen])
+
+    def figures(said: Any) -> Card:
+        by_order = [calibration(said[orders == order], right[orders == order]) for order in np.unique(orders)]
+        error, perfect_error, brier, count = map(float, np.mean(by_order, axis=0))
+        return Calibration(error, perfect_error, brier, round(count))._asdict()
 
     said = (
-        [probability(weights, each.evidence) for each in once]
+        np.array([probability(weights, each.evidence) for each in seen])
         if weights
         else cross_validated(lambda each: each.evidence)
     )
-    right = [each.right for each in once]
     shares = cross_validated(lambda each: [each.share])
-    saved = np.subtract(shares, right) ** 2 - np.subtract(said, right) ** 2
+    saved = (shares - right) ** 2 - (said - right) ** 2
+    by_question = [float(saved[numbers == number].mean()) for number in np.unique(numbers)]
     return {
-        "confidence": calibration(said, right)._asdict() | {"brier_saved": estimate(list(saved))},
-        "vote_share": calibration(shares, right)._asdict(),
+        "confidence": figures(said) | {"brier_saved": estimate(by_question)},
+        "vote_share": figures(shares),
     }

@@ -53,6 +53,7 @@ class Rule:
 @dataclass(frozen=True)
 class Verdict:
     question: int
+    order: int
     evidence: list[float]
     share: float
     right: bool
@@ -78,7 +79,7 @@ def verdicts(
             if groups := rule.ranking(evidence := found.evidence(drawn)):
                 terms = confidence_terms(evidence, groups[0], rule.decision)
                 yield Verdict(
-                    number, terms, len(groups[0]) / len(drawn), found.right[best_of(groups[0]).node]
+                    number, order, terms, len(groups[0]) / len(drawn), found.right[best_of(groups[0]).node]
                 )
 
 
