@@ -303,3 +303,10 @@ def test_a_question_that_fails_is_not_retried_for_every_row():
         )
     assert [list(row["failed"]) for row in evaluation.rows] == [[1, 0], [1, 0]]
     assert len(upstream.bodies) == 2 * 3 + 2
+
+
+def test_programs_for_a_question_with_no_example_load_but_do_not_vote_together(sandbox):
+    model = Simulated(in_turn(*(f"```python\ndef one():\n    return {value}\n```" for value in (2, 3))))
+    problems = [Problem("0", "Write a Python function one().", "def one():\n    return 1", "code")]
+    (question,) = uarcs.evaluate(problems, model, strategies=["vote:n=2"], verifier="tests").questions
+    assert (question.scores, question.commonest_wrong) == ([1, 1], 1)

@@ -50,6 +50,8 @@ class UnitTests(Verifier):
             1 - len(failures) / len(tests),
             passed=report.passed,
             feedback="\n".join(dict.fromkeys(failures)),
-            # Programs that crash or hang agree on nothing.
-            behaviour=repr(report.behaviour) if report.ending == "finished" else None,
+            # Programs that crash, hang or were never called agree on nothing.
+            behaviour=repr(report.behaviour)
+            if report.ending == "finished" and tests is not self.otherwise
+            else None,
         )
