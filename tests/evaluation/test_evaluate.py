@@ -310,3 +310,9 @@ def test_programs_for_a_question_with_no_example_load_but_do_not_vote_together(s
     problems = [Problem("0", "Write a Python function one().", "def one():\n    return 1", "code")]
     (question,) = uarcs.evaluate(problems, model, strategies=["vote:n=2"], verifier="tests").questions
     assert (question.scores, question.commonest_wrong) == ([1, 1], 1)
+
+
+def test_an_answer_is_forced_for_replayed_rows_as_for_the_others():
+    model = Simulated(in_turn("on and " * 40), forced="7}")
+    evaluation = uarcs.evaluate(SEVENS, model, strategies=["greedy", "vote:n=2"], depth=2, max_tokens=20)
+    assert [row["accuracy"] for row in evaluation.summary()] == [1, 1]

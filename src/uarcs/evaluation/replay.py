@@ -28,7 +28,7 @@ class Samples:
 
 
 class Replay(Context):
-    """Deals the samples in `order`. The budget falls as it would in the ledger, but no answer is forced."""
+    """Deals the samples in `order`. The budget falls as it would in the ledger."""
 
     def __init__(
         self, samples: Samples, order: Iterable[int], settings: Settings, calibrate: Calibrate
@@ -70,10 +70,7 @@ class Replay(Context):
     async def _refuse(self, *_: Any, **__: Any) -> NoReturn:
         raise NeedsModel
 
-    step = restart = consult = insert = adopt = _refuse
-
-    async def force_answer(self, node: Node) -> None:
-        return None
+    step = restart = consult = insert = adopt = force_answer = _refuse
 
     def search(self, template: Search) -> Search:
         return replace(template, context=self)

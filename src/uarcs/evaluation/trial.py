@@ -15,7 +15,7 @@ from uarcs.core.search import Search
 from uarcs.core.trace import Trace
 from uarcs.evaluation.datasets import Problem
 from uarcs.evaluation.outcomes import Marker, Outcome, category_of, of_one_run, outcome_of
-from uarcs.evaluation.replay import Replay, Samples
+from uarcs.evaluation.replay import NeedsModel, Replay, Samples
 from uarcs.evaluation.results import Question
 
 
@@ -38,7 +38,7 @@ class Trial:
         return result
 
     async def replay(self, template: Search, samples: Samples, orders: int) -> None:
-        """Adds nothing if the strategy raises `NeedsModel`."""
+        """Adds nothing if it raises `NeedsModel`."""
         totals: Counter[str] = Counter()
         settings, calibrate = template.context.settings, template.context.calibrate
         shuffles = _orders(len(samples.solutions), orders)
@@ -46,6 +46,9 @@ class Trial:
             context = Replay(samples, order, settings, calibrate)
             search = context.search(template)
             ending = await search.work()
+            if settings.cue and not context.pool.tally():
+                # A real search would force an answer here, as the rows beside this one do.
+                raise NeedsModel
             outcome = self._outcome(search) | {"limited": context.exhausted}
             totals.update(outcome)
         context.show_steps()
