@@ -21,7 +21,10 @@ def options_for(name: str) -> dict:
         return {"strategies": ["vote:n=1", *(f"best-of-n:n={size}" for size in sizes)], "verifier": "tests"}
     fixed = [f"{family}:n={size}" for family in ("vote", "weighted-vote", "best-of-n") for size in sizes]
     priced = [f"auto:n={depth},price={price}" for price in PRICES]
-    return {"strategies": ["vote:n=1", *fixed, f"adaptive-vote:n={depth}", *priced, f"auto:n={depth}"]}
+    greedy = ["greedy"] * (name == "development")
+    return {
+        "strategies": [*greedy, "vote:n=1", *fixed, f"adaptive-vote:n={depth}", *priced, f"auto:n={depth}"]
+    }
 
 
 def main() -> None:
