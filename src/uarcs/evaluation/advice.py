@@ -9,10 +9,10 @@ import numpy as np
 
 from uarcs.api.solver import Prices, prices_by_model
 from uarcs.core.errors import UarcsError
-from uarcs.evaluation.analysis import pace
+from uarcs.evaluation.analysis import gain_over, pace
 from uarcs.evaluation.diagnosis import diagnose
 from uarcs.evaluation.results import Column, Evaluation, Row
-from uarcs.evaluation.statistics import Interval, mean_interval, percentiles, resampled_means
+from uarcs.evaluation.statistics import Interval, mean_interval
 
 _MOST_LIMITED, _MOST_FAILED = 0.05, 0.05
 _NEAR_THE_BEST = 0.01
@@ -94,10 +94,9 @@ def advise(
     choices = _undominated(quick)
     best = next((each for each in choices if each.accuracy >= accuracy - 1e-9), None)
     if best and reference and best != reference:
-        difference = outcomes[best] - outcomes[reference]
-        low, high = percentiles(resampled_means(difference))
+        gain, (low, high) = gain_over(outcomes[best], outcomes[reference])
         notes.append(
-            f"Against the best single pass, {reference.label} on {reference.model}: {difference.mean():+.1%} "
+            f"Against the best single pass, {reference.label} on {reference.model}: {gain:+.1%} "
             f"({low:+.1%} to {high:+.1%}) at {best.cost / max(reference.cost, 1e-30):.2g} times the cost."
         )
     if best and best.interval.low < accuracy:

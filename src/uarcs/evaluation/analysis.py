@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import nnls
 
+from uarcs.evaluation.arms import sizes_up_to
 from uarcs.evaluation.results import Column, Evaluation, Question, Row
 from uarcs.evaluation.statistics import Interval, percentiles, resampled_means
 
@@ -68,8 +69,8 @@ def compute_to_match(rows: Sequence[Row], target: Row, measure: str = "generated
     return Match(float(needed[0]), float(saving[0]), percentiles(saving[1:]), bool(reached[0, 0]))
 
 
-def gain_over(row: Row, other: Row) -> tuple[float, Interval]:
-    difference = row["right"] - other["right"]
+def gain_over(right: Column, other: Column) -> tuple[float, Interval]:
+    difference = right - other
     return float(difference.mean()), percentiles(resampled_means(difference))
 
 
@@ -80,9 +81,8 @@ def pass_at(questions: Sequence[Question]) -> list[tuple[int, float]]:
         return []
     drawn, right = np.array(list(map(len, sampled))), np.array(list(map(sum, sampled)))
     depth = int(drawn.min())
-    sizes = sorted({depth, *(2**power for power in range(depth.bit_length()))})
     all_wrong = np.cumprod([np.maximum(drawn - right - n, 0) / (drawn - n) for n in range(depth)], axis=0)
-    return [(size, float(1 - all_wrong[size - 1].mean())) for size in sizes]
+    return [(size, float(1 - all_wrong[size - 1].mean())) for size in sizes_up_to(depth)]
 
 
 def difficulty_bins(questions: Sequence[Question]) -> np.typing.NDArray[np.int64]:

@@ -48,9 +48,14 @@ def crossed(
     return list(dict.fromkeys(arms))
 
 
+def sizes_up_to(depth: int) -> list[int]:
+    """The powers of two, and `depth` itself."""
+    return sorted({depth, *(2**power for power in range(depth.bit_length()))})
+
+
 def usual_strategies(depth: int, scored: bool, greedy: bool, budgeted: bool) -> list[str]:
     """With budgets, those make each strategy's curve. Without, its sizes do."""
-    sizes = sorted({depth, *(2**power for power in range(depth.bit_length()))})[-1 if budgeted else 0 :]
+    sizes = sizes_up_to(depth)[-1 if budgeted else 0 :]
     names = ["vote", "adaptive-vote", "auto", *(["weighted-vote", "best-of-n"] * scored)]
     return ["greedy"] * greedy + [
         f"{name}:n={size}" for name in names for size in sizes if size > 1 or name == "vote"

@@ -38,7 +38,7 @@ def _too_few(evaluation: Evaluation) -> str | None:
         return f"There are too few questions to tell: {count}. Use at least 100."
     cheapest = min(rows, key=lambda row: row["generated_tokens"].mean())
     best = max(rows, key=lambda row: row["right"].mean())
-    gain, (low, high) = gain_over(best, cheapest)
+    gain, (low, high) = gain_over(best["right"], cheapest["right"])
     if low > 0 or high - low <= _WIDEST_INTERVAL:
         return None
     needed = round(count * ((high - low) / _WIDEST_INTERVAL) ** 2, -1)

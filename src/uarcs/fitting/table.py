@@ -8,6 +8,7 @@ from sklearn.linear_model import Ridge
 from sklearn.model_selection import cross_val_predict
 
 from uarcs.core.pool import by_best_score, by_score
+from uarcs.evaluation.arms import sizes_up_to
 from uarcs.fitting.controller import Scores
 from uarcs.fitting.heads import FOLDS
 from uarcs.fitting.rollouts import Rollouts
@@ -25,7 +26,7 @@ def fit_table(questions: list[Rollouts], scores: Scores) -> tuple[Table, Floats]
     prompts = np.array([prompt_features(found.problem.question)[:-1] for found in questions])
     estimator = Ridge(alpha=3.0).fit(prompts, truth)
     depth = min(map(len, samples))
-    sizes = sorted({depth, *(2**power for power in range(depth.bit_length()))})
+    sizes = sizes_up_to(depth)
     accuracy, tokens = {}, {}
     for name, rule in RULES.items():
         for size in sizes[name != "vote" :]:

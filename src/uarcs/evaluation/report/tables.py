@@ -23,7 +23,7 @@ def accuracy(evaluation: Evaluation) -> Table:
     for row in evaluation.rows:
         right, tokens, cost = row["right"], row["generated_tokens"], evaluation.cost(row)
         low, high = mean_interval(right)
-        gain, interval = analysis.gain_over(row, base)
+        gain, interval = analysis.gain_over(right, base["right"])
         rows.append(
             [
                 row.label + " *" * bool(row["limited"].any()),
