@@ -1,57 +1,115 @@
-"""Compare the strategies on the recorded questions, and redraw the README's figure. It loads no model."""
+"""Compare the strategies on the recorded questions, and redraw the figures. It loads no model."""
 
 import argparse
 from pathlib import Path
+from typing import NamedTuple
 
-from record import RECORDING, SIZES, problems_of
+from record import DEEP_DEVELOPMENT, RECORDING, SIZES, problems_of
 
 import uarcs
 from uarcs.cli.eval_display import show_evaluation
+from uarcs.evaluation.arms import sizes_up_to
 from uarcs.evaluation.report import plots, tables
 
-FIGURE = Path("docs/accuracy.svg")
-PRICES = (0.0004, 0.00025, 0.00015)
-SETS = ("development", "math500", "arc-challenge", "humaneval", "mbpp")
+PRICES = (0.0006, 0.0004, 0.00025, 0.00015, 0.00004)
 
 
-def options_for(name: str) -> dict:
-    depth = SIZES[name][1]
-    sizes = [size for size in (2, 3, 4, 8, 16) if size <= depth]
+class Study(NamedTuple):
+    set: str
+    questions: int
+    depth: int
+    strategies: list[str]
+    mean_budgets: tuple[int, ...] = ()
+    verifier: str | None = None
+    figure: Path | None = None
+
+
+def fixed(depth: int) -> list[str]:
+    sizes = sorted({3, *sizes_up_to(depth)} - {1})
+    families = ("vote", "weighted-vote", "best-of-n")
+    return ["vote:n=1", *(f"{family}:n={size}" for family in families for size in sizes)]
+
+
+def whole_samples(depth: int) -> list[str]:
+    adaptive = [f"adaptive-vote:n={size}" for size in sizes_up_to(depth) if size >= 4]
+    return [*fixed(depth), *adaptive, *(f"auto:n={depth},price={each}" for each in PRICES), f"auto:n={depth}"]
+
+
+def other_benchmark(name: str) -> Study:
+    count, depth = SIZES[name]
     if name in ("humaneval", "mbpp"):
-        return {"strategies": ["vote:n=1", *(f"best-of-n:n={size}" for size in sizes)], "verifier": "tests"}
-    fixed = [f"{family}:n={size}" for family in ("vote", "weighted-vote", "best-of-n") for size in sizes]
-    priced = [f"auto:n={depth},price={price}" for price in PRICES]
-    greedy = ["greedy"] * (name == "development")
-    return {
-        "strategies": [*greedy, "vote:n=1", *fixed, f"adaptive-vote:n={depth}", *priced, f"auto:n={depth}"]
-    }
+        best = [f"best-of-n:n={size}" for size in sizes_up_to(depth)[1:]]
+        return Study(name, count, depth, ["vote:n=1", *best, "uarcs"], verifier="tests")
+    return Study(name, count, depth, [*whole_samples(depth), "uarcs"])
+
+
+STUDIES = {
+    "development": Study("development", *SIZES["development"], ["greedy", *whole_samples(4)]),
+    "deep": Study(
+        "development",
+        *DEEP_DEVELOPMENT,
+        ["greedy", *whole_samples(16), "compute-optimal"],
+        figure=Path("docs/accuracy.svg"),
+    ),
+    "controller": Study(
+        "development",
+        150,
+        4,
+        [
+            *fixed(4),
+            *(f"uarcs:every={steps}" for steps in (1, 2, 4)),
+            *(f"uarcs:below={value}" for value in (0.25, 0.4, 0.6)),
+            "uarcs:signal=proposal",
+            "uarcs",
+        ],
+        mean_budgets=(260, 340, 440),
+        figure=Path("docs/controller.svg"),
+    ),
+    "trees": Study(
+        "development",
+        40,
+        16,
+        [
+            *fixed(8),
+            *(f"{search}:n={size},m=2" for search in ("dvts", "beam") for size in (2, 4, 8)),
+            *(f"revise:length={length}" for length in (2, 3, 4)),
+            "compute-optimal",
+        ],
+        mean_budgets=(400, 800, 1600),
+    ),
+} | {name: other_benchmark(name) for name in ("math500", "arc-challenge", "humaneval", "mbpp")}
+
+
+def run(study: Study, data: Path, **options) -> uarcs.Evaluation:
+    return uarcs.evaluate(
+        problems_of(data, study.set)[: study.questions],
+        strategies=study.strategies,
+        mean_budgets=study.mean_budgets,
+        depth=study.depth,
+        verifier=study.verifier,
+        recording=RECORDING,
+        force_answer=False,
+        **options,
+    )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--sets", nargs="+", choices=SETS, default=SETS)
-    parser.add_argument("--out", type=Path, default=Path("eval"), help="gets a report for each set")
+    parser.add_argument("--studies", nargs="+", choices=STUDIES, default=STUDIES)
+    parser.add_argument("--out", type=Path, default=Path("eval"), help="gets a report for each study")
     parser.add_argument("--generate", action="store_true", help="record whatever is missing")
     arguments = parser.parse_args()
-    for name in arguments.sets:
-        count, depth = SIZES[name]
-        evaluation = uarcs.evaluate(
-            problems_of(arguments.data, name)[:count],
-            depth=depth,
-            out=arguments.out / name,
-            recording=RECORDING,
-            replay_only=not arguments.generate,
-            force_answer=False,
-            **options_for(name),
-        )
+    for name in arguments.studies:
+        study = STUDIES[name]
+        evaluation = run(study, arguments.data, out=arguments.out / name, replay_only=not arguments.generate)
         print(f"\n== {name}")
         show_evaluation(evaluation)
         headings, rows = tables.matches(evaluation)
         print(*(" | ".join(row) for row in (headings, *rows)), sep="\n")
-        if name == "development":
+        if study.figure:
             svg = plots.accuracy_against(evaluation, "Generated tokens", lambda row: row["generated_tokens"])
-            FIGURE.write_text(svg, "utf-8")
+            study.figure.write_text(svg, "utf-8")
 
 
 if __name__ == "__main__":

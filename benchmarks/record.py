@@ -37,6 +37,8 @@ SIZES = {
     "bbh": (50, 2),
 }
 """The questions, and the samples of each, that the recording holds."""
+DEEP_DEVELOPMENT = (100, 16)
+"""The first development questions have more."""
 
 
 def training_mix(data: Path) -> list[Problem]:

@@ -1,0 +1,80 @@
+"""A small model with search against the default model's greedy answer, and whose calibration it can use."""
+
+import argparse
+from pathlib import Path
+
+import numpy as np
+from experiment import STUDIES, fixed, run
+from record import NO_CAP, problems_of
+
+import uarcs
+from uarcs.api.blocking import run_cancellable
+from uarcs.cli.eval_display import show_evaluation
+from uarcs.evaluation import analysis
+from uarcs.evaluation.report import tables
+from uarcs.evaluation.scoring import calibration
+from uarcs.fitting.labels import step_labels
+from uarcs.fitting.rollouts import roll_out
+from uarcs.profiles.shipped import FOLDER
+
+MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
+RECORDING = Path("recordings/smollm2-360m")
+PROFILE = RECORDING / "profile"
+TRAINING_QUESTIONS, TRAINING_SAMPLES, DEPTH = 150, 4, 8
+STRATEGIES = [*fixed(DEPTH), *(f"{name}:n=6" for name in ("vote", "weighted-vote", "best-of-n")), "auto:n=8"]
+
+
+def against_greedy(small: uarcs.Evaluation, large: uarcs.Evaluation) -> None:
+    """Difficulty is by the large model's samples, which neither row uses."""
+    (greedy,) = large.rows
+    affordable = [row for row in small.rows if row["flops"].mean() <= greedy["flops"].mean()]
+    dearest = [rows[-1] for rows in analysis.families(affordable).values()]
+    both = large.model_copy(update={"rows": [greedy, *dearest]})
+    for row in both.rows:
+        gain, interval = analysis.gain_over(row["right"], greedy["right"])
+        print(f"{row.label}: {row['flops'].mean():.3g} FLOPs, {gain:+.3f} {np.round(interval, 3)}")
+    headings, rows = tables.by_difficulty(both)
+    print(*(" | ".join(row) for row in (headings, *rows)), sep="\n")
+    print("pass@N:", analysis.pass_at(small.questions))
+
+
+def calibrations(problems: list, own: uarcs.Profile) -> None:
+    """Heads cannot be shared, since the hidden states differ. The curves that turn a signal into odds can."""
+    large = uarcs.Profile.load(FOLDER).manifest
+    kept = {"scope": own.manifest.scope, "least_familiarity": own.manifest.least_familiarity}
+    borrowed = uarcs.Profile(large.model_copy(update=kept), own.weights)
+    with uarcs.Solver(MODEL, recording=RECORDING, replay_only=True, profile="none") as solver:
+        found = [run_cancellable(roll_out(solver, each, DEPTH, NO_CAP, branch=False)) for each in problems]
+    labels = {step: label for each in found for step, label in step_labels(each).items()}
+    for name, profile in {"its own": own, "the large model's": borrowed}.items():
+        risk = profile.manifest.policy.signals["entropy"].risk([step.entropy for step in labels])
+        print(f"Entropy to step error, by {name}:", calibration(risk, 1 - np.array(list(labels.values()))))
+        evaluation = evaluate(problems, [f"weighted-vote:n={DEPTH}"], profile, replay_only=True)
+        headings, (row,) = tables.confidence(evaluation)
+        print(f"Confidence, by {name}:", dict(zip(headings, row, strict=True)))
+
+
+def evaluate(problems: list, strategies: list[str], profile: uarcs.Profile, **options) -> uarcs.Evaluation:
+    options |= {"depth": DEPTH, "recording": RECORDING, "force_answer": False}
+    return uarcs.evaluate(problems, MODEL, strategies=strategies, profile=profile, **options)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--generate", action="store_true", help="fit and record whatever is missing")
+    arguments = parser.parse_args()
+    if arguments.generate and not PROFILE.exists():
+        training = problems_of(arguments.data, "training")[:TRAINING_QUESTIONS]
+        options = {"samples": TRAINING_SAMPLES, "trials": 0, "budget": NO_CAP, "recording": RECORDING}
+        uarcs.fit(training, MODEL, **options).save(PROFILE)
+    study, profile = STUDIES["deep"]._replace(strategies=["greedy"]), uarcs.Profile.load(PROFILE)
+    problems = problems_of(arguments.data, study.set)[: study.questions]
+    small = evaluate(problems, STRATEGIES, profile, replay_only=not arguments.generate)
+    show_evaluation(small)
+    against_greedy(small, run(study, arguments.data, replay_only=True))
+    calibrations(problems, profile)
+
+
+if __name__ == "__main__":
+    main()
