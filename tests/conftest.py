@@ -1,3 +1,4 @@
+import os
 import shutil
 import sys
 from pathlib import Path
@@ -13,6 +14,9 @@ from uarcs.core.errors import UarcsError
 from uarcs.sandbox import require_sandbox
 
 limit_spinning()
+# Triton reads this as it is imported, which torch or transformers may do.
+if not Path("/dev/nvidiactl").exists():
+    os.environ["TRITON_INTERPRET"] = "1"
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 

@@ -14,7 +14,7 @@ if not cpu.supported():
 
 from uarcs.engine.cpu import attention as compiled
 from uarcs.engine.cpu import linear, product, simd, tile
-from uarcs.engine.cpu.quantise import _random_signs, quantise
+from uarcs.engine.cpu.quantise import NO_NORM, quantise, random_signs
 
 
 def assert_exact_product(inputs, weights):
@@ -22,7 +22,7 @@ def assert_exact_product(inputs, weights):
     (packed,) = product.lay_out(np.zeros(product.bytes_needed(shapes), np.uint8), shapes)
     left, right = quantise(inputs), quantise(weights, weights=True)
     product.pack(right, packed, 0)
-    out = product.multiply(left, packed)[:, : len(weights)]
+    out = product.project(inputs, random_signs(inputs.shape[1]), NO_NORM, *packed)[:, : len(weights)]
     whole = left.values.astype(np.int64) @ right.values.astype(np.int64).T
     np.testing.assert_array_equal(out, whole.astype(np.float32) * (left.scales[:, None] * right.scales))
     return out
@@ -46,7 +46,7 @@ def test_rows_built_to_overflow_sixteen_bits_do_not():
     patterns = [np.ones(width), np.zeros(width), np.tile([1, -1], width // 2), *np.tri(width)[:20]]
     patterns += [rng.choice([-1, 0, 1], width, p=[p / 2, 1 - p, p / 2]) for p in np.linspace(0.05, 1, 40)]
     rotated = np.concatenate([patterns, np.negative(patterns)])
-    rows = (rotated @ scipy.linalg.hadamard(width) * _random_signs(width)).astype(np.float32)
+    rows = (rotated @ scipy.linalg.hadamard(width) * random_signs(width)).astype(np.float32)
     np.testing.assert_array_equal(np.sign(quantise(rows).values), rotated)
     assert_exact_product(rows, rows)
 
@@ -62,6 +62,7 @@ def test_the_vnni_route_is_exact_with_its_instruction_emulated(monkeypatch):
     monkeypatch.setattr(tile, "vnni_instruction", lambda features: "emulated")
     monkeypatch.setattr(tile, "add_products", add_products)
     monkeypatch.setattr(product, "_multiply", numba.njit(product._multiply.py_func))
+    monkeypatch.setattr(product, "project", product.project.py_func)
     rows = np.random.default_rng(0).standard_normal((23, 256), np.float32)
     assert_exact_product(rows[:7], rows)
 
@@ -84,16 +85,17 @@ def test_cached_weights_are_reused_and_a_cut_off_file_is_rebuilt(monkeypatch, tm
     assert torch.equal(outputs(), first)
 
 
-@pytest.mark.parametrize("window", [5, 2**31])
+@pytest.mark.parametrize("window", [5, attention.NO_WINDOW])
 @pytest.mark.parametrize("size", [32, 128])
 def test_compiled_attention_matches_torch(window, size):
     torch.manual_seed(0)
-    slots = np.random.default_rng(0).permutation(100)
+    slots = np.random.default_rng(0).permutation(100).astype(np.int32)
     layout = attention.Layout(slots, np.array([0, 0, 0, 50, 51]), np.array([38, 39, 40, 0, 16]))
-    query, key, value = 3 * torch.randn(5, 6, size), torch.randn(5, 2, size), torch.randn(5, 2, size)
+    heads, angles = torch.randn(5, 10, size), torch.randn(1, 5, size // 2).repeat(1, 1, 2)
+    heads[:, :6] *= 3
     ours, theirs = (cache := torch.randn(2, 100, 2, size).half()), cache.clone()
-    out = compiled.attend(query, key, value, ours, layout, 0.2, window)
-    torch.testing.assert_close(
-        out, attention.attend(query, key, value, theirs, layout, 0.2, window), atol=1e-4, rtol=0
-    )
-    assert torch.equal(ours, theirs)
+    for rotation in (None, (angles.cos(), angles.sin())):
+        expected = attention.attend(heads, rotation, theirs, layout, 0.2, window)
+        out = compiled.attend(heads.clone(), rotation, ours, layout, 0.2, window)
+        torch.testing.assert_close(out, expected, atol=1e-4, rtol=0)
+        torch.testing.assert_close(ours, theirs)

@@ -27,6 +27,13 @@ PLAIN = {
 }
 
 
+def with_trained_norms(model):
+    for name, parameter in model.named_parameters():
+        if "norm" in name:
+            parameter.add_(torch.randn_like(parameter) * 0.2)
+    return model
+
+
 def small_cache(model, pages, bytes_per_value):
     config = model.config
     return (
@@ -72,7 +79,7 @@ def errors_through_forks(runner, reference):
 
 @pytest.mark.parametrize("model_type", PAGED)
 def test_float_path_matches_after_forks_and_evictions(model_type):
-    model = tiny_model(model_type)
+    model = with_trained_norms(tiny_model(model_type))
     runner = make_runner(copy.deepcopy(model), "float", small_cache(model, 9, 4))
     assert isinstance(runner, PagedRunner)
     error, prefilled = errors_through_forks(runner, model)
@@ -83,7 +90,7 @@ def test_float_path_matches_after_forks_and_evictions(model_type):
 @pytest.mark.skipif(not cpu.supported() or torch.accelerator.is_available(), reason="not the 8-bit path")
 @pytest.mark.parametrize("model_type", PAGED)
 def test_int8_path_is_close_after_forks_and_evictions(model_type):
-    model = tiny_model(model_type)
+    model = with_trained_norms(tiny_model(model_type))
     runner = make_runner(
         copy.deepcopy(model), "auto", small_cache(model, 9, 4 if head_size(model.config) % 32 else 2)
     )

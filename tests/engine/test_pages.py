@@ -5,7 +5,7 @@ import random
 import numpy as np
 import pytest
 
-from uarcs.engine.pages import PageTree
+from uarcs.engine.pages import Cursor, PageTree
 from uarcs.engine.scheduler import Scheduler
 from uarcs.engine.sequence import Sequence
 
@@ -28,7 +28,7 @@ def audit(scheduler):
 
 def run(plan, cache):
     """Write each row's whole history into its slot, after checking the history that the row reads."""
-    slots = np.frombuffer(plan.slots, np.int64)
+    slots = np.frombuffer(plan.slots, np.int32)
     histories = []
     for token, position, start in zip(plan.tokens, plan.positions, plan.row_starts, strict=True):
         history = (*(cache[slot][-1] for slot in slots[start : start + position]), token)
@@ -67,6 +67,38 @@ def test_random_forks_cancellations_and_evictions_account_for_every_page(seed):
         scheduler.release(sequence)
     audit(scheduler)
     assert scheduler.tree.available == scheduler.tree.capacity
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_a_step_planned_before_its_tokens_are_known_leaves_the_tree_as_if_they_had_been(seed):
+    rng = random.Random(seed)
+    scheduler = Scheduler(PageTree(rng.randint(8, 60), page_size=4), max_rows=rng.choice([3, 64]))
+    cache, running, history, undecided = {}, [], [[0]], []
+    for _ in range(150):
+        parent = [token for token in rng.choice(history) if token >= 0][: rng.randint(1, 20)]
+        for _ in range(rng.choice([0, 0, 1, 4]) if len(running) < 8 else 0):
+            running.append(Sequence(list(parent), len(parent) - 1))
+            history.append(running[-1].tokens)
+        plan = scheduler.plan(running)
+        chosen = {~row: rng.randrange(2) for row in range(len(undecided))}
+        plan.tokens = [chosen.get(token, token) for token in plan.tokens]
+        for sequence in undecided:
+            sequence.tokens[-1] = chosen[sequence.tokens[-1]]
+        run(plan, cache)
+        for sequence in undecided:
+            scheduler.rename(sequence, len(sequence.tokens) - 1)
+        undecided = [sequence for sequence, _ in plan.outputs]
+        for row, sequence in enumerate(undecided):
+            sequence.tokens.append(~row)
+        for sequence in [each for each in running if len(each.tokens) > 30 or rng.random() < 0.05]:
+            running.remove(sequence)
+            scheduler.release(sequence)
+        audit(scheduler)
+        for sequence, cursor in scheduler.cursors.items():
+            fresh = Cursor()
+            assert all(scheduler.tree.follow(fresh, token) for token in sequence.tokens[: len(cursor.slots)])
+            assert fresh.slots == cursor.slots
+            scheduler.tree.release(fresh)
 
 
 def test_forks_share_their_parents_slots_and_rows():

@@ -1,8 +1,7 @@
 """Attention over the shared cache, hooked into transformers' own model code."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -11,39 +10,49 @@ from torch import Tensor, nn
 from transformers import AttentionInterface
 
 IMPLEMENTATION = "uarcs"
-_NO_WINDOW = 2**31
+NO_WINDOW = 2**30
 
 
-@dataclass(frozen=True)
-class Layout:
+class Layout(NamedTuple):
     """Where the context of each row of a packed batch lies. The rows of one sequence are adjacent."""
 
-    slots: NDArray[np.int64]
+    slots: NDArray[np.int32]
     """The cache slot of every position of every sequence, one sequence after another."""
     row_starts: NDArray[np.int64]
     """Per row: where its sequence starts in `slots`."""
     positions: NDArray[np.int64]
 
 
-Attend = Callable[[Tensor, Tensor, Tensor, Tensor, Layout, float, int], Tensor]
+Rotation = tuple[Tensor, Tensor] | None
+"""The cosines and sines by which queries and keys are still to be turned."""
+Attend = Callable[[Tensor, Rotation, Tensor, Any, float, int], Tensor]
 
 
-@dataclass(frozen=True)
-class PagedBatch:
-    cache: Tensor
+class PagedBatch(NamedTuple):
+    cache: list[Tensor]
     """Indexed by layer, head, slot, key or value, channel."""
-    layout: Layout
+    layout: Any
+    """In the form that `attend` takes."""
     attend: Attend
 
 
 def attend(
-    query: Tensor, key: Tensor, value: Tensor, cache: Tensor, layout: Layout, scale: float, window: int
+    heads: Tensor, rotation: Rotation, cache: Tensor, layout: Layout, scale: float, window: int
 ) -> Tensor:
-    """Store the rows' keys and values, then attend. Rows are indexed by row, head, channel. Any device."""
-    slots = torch.from_numpy(layout.slots).to(cache.device)
+    """Store the rows' keys and values, then attend. Any device.
+
+    `heads` is indexed by row, head, channel: the queries' heads, then the keys', then the values'.
+    """
+    turned, value = heads[:, : -len(cache)], heads[:, -len(cache) :]
+    if rotation:
+        cos, sin = (each[0, :, None] for each in rotation)
+        low, high = turned.chunk(2, -1)
+        turned = turned * cos + torch.cat((-high, low), -1) * sin
+    query, key = turned[:, : -len(cache)], turned[:, -len(cache) :]
+    slots = torch.from_numpy(layout.slots).to(cache.device, torch.long)
     written = slots[torch.from_numpy(layout.row_starts + layout.positions).to(cache.device)]
     cache[:, written] = torch.stack((key, value), dim=2).transpose(0, 1).to(cache.dtype)
-    out = torch.empty_like(query)
+    out = query.new_empty(query.shape)
     for start, first, count in zip(
         *np.unique(layout.row_starts, return_index=True, return_counts=True), strict=True
     ):
@@ -80,9 +89,11 @@ def _hook(
     sliding_window: int | None = None,
     **_: Any,
 ) -> tuple[Tensor, None]:
-    query, key, value = (tensor[0].transpose(0, 1) for tensor in (query, key, value))
-    cache, window = paged_batch.cache[module.layer_idx], sliding_window or _NO_WINDOW
-    return paged_batch.attend(query, key, value, cache, paged_batch.layout, scaling, window)[None], None
+    heads = torch.cat([tensor[0].transpose(0, 1) for tensor in (query, key, value)], 1).contiguous()
+    cache, layout, attend = paged_batch
+    return attend(heads, None, cache[module.layer_idx], layout, scaling, sliding_window or NO_WINDOW)[
+        None
+    ], None
 
 
 AttentionInterface.register(IMPLEMENTATION, _hook)

@@ -12,7 +12,7 @@ import torch
 from numpy.typing import NDArray
 
 from uarcs.engine import sampling
-from uarcs.engine.runner import Predictions, Runner
+from uarcs.engine.runner import Drawn, Runner
 from uarcs.engine.sequence import Sequence
 
 
@@ -37,6 +37,13 @@ class Job:
     def __post_init__(self) -> None:
         # Only the engine ends a job, so `done` cannot be cancelled under its feet.
         self.done.set_running_or_notify_cancel()
+
+
+class _Step(NamedTuple):
+    jobs: list[Job]
+    positions: list[int]
+    """Of the token that each row yields."""
+    wait: Callable[[], Drawn]
 
 
 class Engine:
@@ -77,11 +84,17 @@ class Engine:
                 job.done.set_result(None)
 
     def _run(self) -> None:
+        ahead = None
         with torch.inference_mode():
-            while batch := self._next_batch():
+            while (batch := self._next_batch()) or ahead:
                 try:
-                    self._deliver(self.runner.step(list(batch)), batch)
+                    step = self._start(batch) if batch else None
+                    if self.runner.runs_ahead:
+                        step, ahead = ahead, step
+                    if step:
+                        self._deliver(step)
                 except Exception as error:
+                    ahead = None
                     self.runner.clear()
                     with self._lock:
                         for job in batch.values():
@@ -93,31 +106,29 @@ class Engine:
                 self.runner.release(self._ended.pop())
             return dict(islice(self._jobs.items(), self.runner.max_batch))
 
-    def _deliver(self, predictions: Predictions, batch: dict[Sequence, Job]) -> None:
-        jobs = [batch[sequence] for sequence in predictions.sequences]
-        if not jobs:
-            return
-        tokens = _choose_tokens(jobs, predictions)
+    def _start(self, batch: dict[Sequence, Job]) -> _Step | None:
+        """Run the model and move each sequence on, with a stand-in for a token that is to be sampled."""
+        predictions = self.runner.step(list(batch))
+        jobs, positions, choices = [batch[sequence] for sequence in predictions.sequences], [], []
+        for row, job in enumerate(jobs):
+            sequence = job.sequence
+            sequence.wanted += 1
+            if sequence.wanted == len(sequence.tokens):
+                sequence.tokens.append(~row)
+            positions.append(at := sequence.wanted)
+            choices.append((job.temperature, sampling.uniform(job.key, at), sequence.tokens[at]))
+        return _Step(jobs, positions, self.runner.draw(predictions, choices)) if jobs else None
+
+    def _deliver(self, step: _Step) -> None:
+        ids, entropies, logprobs, states = step.wait()
+        if entropies.isnan().any():
+            raise FloatingPointError("the model's logits are not numbers")
+        tokens = map(Token, ids.tolist(), entropies.tolist(), logprobs.tolist(), states.numpy())
         with self._lock:
-            for job, token in zip(jobs, tokens, strict=True):
-                if job.sequence in self._jobs and not job.receive(token):
+            for job, position, token in zip(step.jobs, step.positions, tokens, strict=True):
+                sequence = job.sequence
+                if sequence.tokens[position] < 0:
+                    sequence.tokens[position] = token.id
+                    self.runner.rename(sequence, position)
+                if sequence in self._jobs and not job.receive(token):
                     self._end(job)
-
-
-def _choose_tokens(jobs: list[Job], predictions: Predictions) -> list[Token]:
-    """Sample or read each row's next token, and move its sequence on."""
-    logits = predictions.logits.float()
-    uniforms = [sampling.uniform(job.key, len(job.sequence.tokens)) for job in jobs]
-    sampled = sampling.pick(logits, [job.temperature for job in jobs], uniforms).tolist()
-    ids = []
-    for sequence, sample in zip(predictions.sequences, sampled, strict=True):
-        sequence.wanted += 1
-        if sequence.wanted == len(sequence.tokens):
-            sequence.tokens.append(sample)
-        ids.append(sequence.tokens[sequence.wanted])
-    entropies, logprobs = sampling.entropy_and_logprob(logits, torch.tensor(ids, device=logits.device))
-    if entropies.isnan().any():
-        raise FloatingPointError("the model's logits are not numbers")
-    # Raw states can exceed the range of half precision.
-    states = torch.nn.functional.rms_norm(predictions.states.float(), predictions.states.shape[-1:])
-    return list(map(Token, ids, entropies.tolist(), logprobs.tolist(), states.half().cpu().numpy()))

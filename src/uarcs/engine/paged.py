@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from uarcs.engine.attention import IMPLEMENTATION, Attend, Layout, PagedBatch
 from uarcs.engine.pages import PAGE_SIZE, PageTree
@@ -47,23 +48,30 @@ class PagedRunner(Runner):
         model.set_attn_implementation(IMPLEMENTATION)
         self.scheduler = Scheduler(PageTree(pages), max_rows)
         self._attend = attend
-        self._cache = torch.empty(
-            layers, heads, pages * PAGE_SIZE, 2, size, dtype=cache_dtype, device=model.device
-        )
+        shape = (layers, heads, pages * PAGE_SIZE, 2, size)
+        self._cache = list(torch.empty(shape, dtype=cache_dtype, device=model.device))
 
     def step(self, sequences: list[Sequence]) -> Predictions:
         plan = self.scheduler.plan(sequences)
         layout = Layout(
-            np.frombuffer(plan.slots, np.int64), np.array(plan.row_starts), np.array(plan.positions)
+            np.frombuffer(plan.slots, np.int32), np.array(plan.row_starts), np.array(plan.positions)
         )
+        logits, states = self._run(plan.tokens, [row for _, row in plan.outputs], layout)
+        return Predictions([sequence for sequence, _ in plan.outputs], logits, states)
+
+    def _run(self, tokens: list[int], keep: list[int], layout: Layout) -> tuple[Tensor, Tensor]:
+        positions = torch.from_numpy(layout.positions).to(self.model.device)
+        return self._pass(self._indices(tokens), positions, self._indices(keep), layout)
+
+    def _pass(self, tokens: Tensor, positions: Tensor, keep: Tensor, layout: Any) -> tuple[Tensor, Tensor]:
+        batch = PagedBatch(self._cache, layout, self._attend)
         output, states = self._forward(
-            plan.tokens,
-            [row for _, row in plan.outputs],
-            position_ids=torch.from_numpy(layout.positions)[None].to(self.model.device),
-            use_cache=False,
-            paged_batch=PagedBatch(self._cache, layout, self._attend),
+            tokens, keep, position_ids=positions[None], use_cache=False, paged_batch=batch
         )
-        return Predictions([sequence for sequence, _ in plan.outputs], output.logits[0], states)
+        return output.logits[0], states
+
+    def rename(self, sequence: Sequence, position: int) -> None:
+        self.scheduler.rename(sequence, position)
 
     def release(self, sequence: Sequence) -> None:
         self.scheduler.release(sequence)

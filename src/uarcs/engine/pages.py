@@ -28,13 +28,14 @@ class Cursor:
 
     pages: list[Page] = field(default_factory=list)
     offset: int = 0
-    slots: "array[int]" = field(default_factory=lambda: array("q"))
+    slots: "array[int]" = field(default_factory=lambda: array("i"))
 
 
 class PageTree:
     def __init__(self, pages: int, page_size: int = PAGE_SIZE) -> None:
         self.capacity = pages
         self.page_size = page_size
+        self._all_slots = array("i", range(pages * page_size))
         self.clear()
 
     def clear(self) -> None:
@@ -58,6 +59,15 @@ class PageTree:
         cursor.offset += 1
         return True
 
+    def follow_all(self, cursor: Cursor, tokens: list[int], end: int) -> None:
+        """Step over as many of `tokens[:end]` as the tree holds, a page at a time where it can."""
+        while (at := len(cursor.slots)) < end and self.follow(cursor, tokens[at]):
+            page = cursor.pages[-1]
+            rest = page.tokens[cursor.offset : cursor.offset + end - at - 1]
+            if rest == tokens[at + 1 : at + 1 + len(rest)]:
+                cursor.slots += self._all_slots[cursor.slots[-1] + 1 : cursor.slots[-1] + 1 + len(rest)]
+                cursor.offset += len(rest)
+
     def add(self, cursor: Cursor, token: int) -> bool:
         """Step over `token`, giving it a slot if it has none. False when every page is in use."""
         if self.follow(cursor, token):
@@ -69,6 +79,31 @@ class PageTree:
             fork = (cursor.offset, token)
             page.children[fork] = Page(self.free.pop() if self.free else self._evict(), page, fork, [token])
         return self.follow(cursor, token)
+
+    def rename(self, cursor: Cursor, token: int) -> None:
+        """Give the last token added, a stand-in that no other cursor holds, its real name.
+
+        Where the tree already has that token at this place, the cursor moves over to it.
+        """
+        page, at = cursor.pages[-1], cursor.offset - 1
+        holder = page
+        if not at:
+            assert page.parent is not None
+            holder, at = page.parent, page.fork[0]
+            del holder.children[page.fork]
+        if (at, token) not in holder.children and holder.tokens[at : at + 1] != [token]:
+            page.tokens[-1] = token
+            if holder is not page:
+                page.fork = (at, token)
+                holder.children[page.fork] = page
+            return
+        page.tokens.pop()
+        if holder is not page:
+            self.free.append(cursor.pages.pop().index)
+            self.available += 1
+        cursor.offset = at
+        cursor.slots.pop()
+        self.follow(cursor, token)
 
     def release(self, cursor: Cursor) -> None:
         for page in cursor.pages:

@@ -55,9 +55,13 @@ class PlainRunner(Runner):
             sequence.prefilled += sequence.wanted
         start = 0 if cache is None else sequence.wanted
         rows = list(range(sequence.wanted - start, len(tokens) - start))
-        output, states = self._forward(tokens[start:], rows, use_cache=True, **{self._cache_name: cache})
+        output, states = self._run(tokens[start:], rows, cache)
         self._running[sequence] = list(tokens), getattr(output, self._cache_name)
         return Predictions([sequence] * len(rows), output.logits[0], states)
+
+    def _run(self, tokens: list[int], rows: list[int], cache: Any) -> tuple[Any, torch.Tensor]:
+        cached = {"use_cache": True, self._cache_name: cache}
+        return self._forward(self._indices(tokens), self._indices(rows), **cached)
 
     def _cache_before_last_token(self, sequence: Sequence) -> Any:
         if sequence in self._running:
@@ -65,7 +69,7 @@ class PlainRunner(Runner):
         prefix = sequence.tokens[:-1]
         cache = next((cache for tokens, cache in self._kept if tokens == prefix), None)
         if cache is None:
-            output, _ = self._forward(prefix, [len(prefix) - 1], use_cache=True)
+            output, _ = self._run(prefix, [len(prefix) - 1], None)
             cache = getattr(output, self._cache_name)
             sequence.prefilled += len(prefix)
             self._kept.append((prefix, cache))

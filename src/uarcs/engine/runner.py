@@ -1,11 +1,13 @@
 """What the engine needs of a way to run a model."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 
+from uarcs.engine import sampling
 from uarcs.engine.sequence import Sequence
 
 STATE_DEPTHS = (7 / 12, 3 / 4, 11 / 12)
@@ -20,7 +22,17 @@ class Predictions(NamedTuple):
     """Indexed by row, kept layer, channel."""
 
 
+class Drawn(NamedTuple):
+    ids: Tensor
+    entropies: Tensor
+    logprobs: Tensor
+    states: Tensor
+
+
 class Runner(ABC):
+    runs_ahead = False
+    """`step` and `draw` only queue their work, and a step accepts stand-ins for the last draw's tokens."""
+
     def __init__(self, model: Any, context_length: int, max_batch: int) -> None:
         self.model = model
         self.context_length = context_length
@@ -48,13 +60,26 @@ class Runner(ABC):
     def clear(self) -> None:
         """Drop everything cached, after a failed step."""
 
-    def _forward(self, tokens: list[int], rows: list[int], **arguments: Any) -> tuple[Any, Tensor]:
-        """The model's output with logits for `rows` only, and the kept states of those rows."""
-        keep = torch.tensor(rows, dtype=torch.long, device=self.model.device)
+    def rename(self, sequence: Sequence, position: int) -> None:  # noqa: B027
+        """The stand-in at this position has become a real token."""
+
+    def draw(self, predictions: Predictions, choices: list[sampling.Choice]) -> Callable[[], Drawn]:
+        """Returns what waits for the result to reach the host."""
+        drawn = (*sampling.draw(predictions.logits.float(), choices), unit_halves(predictions.states))
+        return lambda: Drawn(*(each.cpu() for each in drawn))
+
+    def _indices(self, values: list[int]) -> Tensor:
+        return torch.tensor(values, dtype=torch.long, device=self.model.device)
+
+    def _forward(self, tokens: Tensor, keep: Tensor, **arguments: Any) -> tuple[Any, Tensor]:
+        """The model's output with logits for the rows to `keep` only, and the kept states of those rows."""
         self._layer_outputs.clear()
-        output = self.model(
-            torch.tensor([tokens], device=self.model.device), logits_to_keep=keep, **arguments
-        )
-        if output.logits.shape[1] != len(rows):
+        output = self.model(tokens[None], logits_to_keep=keep, **arguments)
+        if output.logits.shape[1] != len(keep):
             output.logits = output.logits[:, keep]
-        return output, torch.stack([layer[0, keep] for layer in self._layer_outputs], dim=1)
+        return output, torch.stack([layer[0].index_select(0, keep) for layer in self._layer_outputs], dim=1)
+
+
+def unit_halves(states: Tensor) -> Tensor:
+    """Raw states can exceed the range of half precision."""
+    return nn.functional.rms_norm(states.float(), states.shape[-1:]).half()

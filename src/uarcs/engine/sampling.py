@@ -6,6 +6,11 @@ import torch
 from torch import Tensor
 
 _BLOCK = 256
+LEAST_TEMPERATURE = 1e-6
+LARGEST_SHARE = 1 - 2**-22
+
+Choice = tuple[float, float, int]
+"""A row's temperature and random number, and its token: a negative one is still to be sampled."""
 
 
 def uniform(key: bytes, position: int) -> float:
@@ -14,9 +19,17 @@ def uniform(key: bytes, position: int) -> float:
     return int.from_bytes(digest, "little") / 2**24
 
 
+def draw(logits: Tensor, choices: list[Choice]) -> tuple[Tensor, Tensor, Tensor]:
+    """Each row's token, entropy and logprob."""
+    temperatures, uniforms, given = map(list, zip(*choices, strict=True))
+    tokens = torch.tensor(given, device=logits.device)
+    tokens = tokens.where(tokens >= 0, pick(logits, temperatures, uniforms))
+    return tokens, *entropy_and_logprob(logits, tokens)
+
+
 def pick(logits: Tensor, temperatures: list[float], uniforms: list[float]) -> Tensor:
     """Invert each row's distribution at its random number; at temperature 0, take the likeliest token."""
-    warm = logits.new_tensor(temperatures).clamp_(min=1e-6)[:, None]
+    warm = logits.new_tensor(temperatures).clamp_(min=LEAST_TEMPERATURE)[:, None]
     weights = (logits - logits.amax(-1, keepdim=True)).div_(warm).softmax(-1)
     if spare := -logits.shape[1] % _BLOCK:
         weights = torch.nn.functional.pad(weights, (0, spare))
@@ -39,7 +52,7 @@ def entropy_and_logprob(logits: Tensor, tokens: Tensor) -> tuple[Tensor, Tensor]
 def _invert(weights: Tensor, share: Tensor) -> tuple[Tensor, Tensor]:
     """The entry in which `share` of each row's total falls, and how far into that entry."""
     running = weights.cumsum(-1)
-    target = share.clamp(0, 1 - 2**-22)[:, None] * running[:, -1:]
+    target = share.clamp(0, LARGEST_SHARE)[:, None] * running[:, -1:]
     index = (running <= target).sum(-1, keepdim=True).clamp_(max=weights.shape[1] - 1)
     within = 1 - (running.gather(1, index) - target) / weights.gather(1, index)
     return index[:, 0], within[:, 0]

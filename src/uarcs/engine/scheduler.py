@@ -1,5 +1,6 @@
 """Choose the rows of the next forward pass so that they fit the cache. No tensors."""
 
+from array import array
 from dataclasses import dataclass, field
 
 from uarcs.engine.pages import Cursor, PageTree
@@ -11,7 +12,7 @@ class Plan:
     tokens: list[int] = field(default_factory=list)
     positions: list[int] = field(default_factory=list)
     row_starts: list[int] = field(default_factory=list)
-    slots: bytearray = field(default_factory=bytearray)
+    slots: "array[int]" = field(default_factory=lambda: array("i"))
     outputs: list[tuple[Sequence, int]] = field(default_factory=list)
     """Each wanted prediction, in order of position within a sequence, and the row that yields it."""
     row_of_slot: dict[int, int] = field(default_factory=dict)
@@ -31,7 +32,7 @@ class Scheduler:
         for rank, sequence in enumerate(sequences):
             if len(plan.tokens) >= self.max_rows or not self._admit(sequence):
                 break
-            self._add_rows(sequence, plan, younger=sequences[rank + 1 :])
+            self._add_rows(sequence, plan, sequences, rank)
         if sequences and not plan.tokens:
             # Half-empty pages left by forks have filled the cache; written afresh, the sequence fits.
             if len(sequences[0].tokens) > self.tree.capacity * self.tree.page_size:
@@ -39,6 +40,11 @@ class Scheduler:
             self.clear()
             return self.plan(sequences)
         return plan
+
+    def rename(self, sequence: Sequence, position: int) -> None:
+        """The stand-in at this position has become a real token."""
+        if (cursor := self.cursors.get(sequence)) and len(cursor.slots) > position:
+            self.tree.rename(cursor, sequence.tokens[position])
 
     def release(self, sequence: Sequence) -> None:
         if sequence in self.cursors:
@@ -50,12 +56,10 @@ class Scheduler:
 
     def _admit(self, sequence: Sequence) -> bool:
         """Walk over what is cached. A newcomer waits unless all that are running have room to grow."""
-        newcomer = sequence not in self.cursors
-        cursor = self.cursors.setdefault(sequence, Cursor())
-        while len(cursor.slots) < sequence.wanted and self.tree.follow(
-            cursor, sequence.tokens[len(cursor.slots)]
-        ):
-            pass
+        if newcomer := sequence not in self.cursors:
+            self.cursors[sequence] = Cursor()
+        cursor = self.cursors[sequence]
+        self.tree.follow_all(cursor, sequence.tokens, sequence.wanted)
         if newcomer and len(self.cursors) > 1:
             missing = (len(sequence.tokens) - len(cursor.slots)) // self.tree.page_size
             if self.tree.available < missing + 2 * len(self.cursors):
@@ -63,12 +67,14 @@ class Scheduler:
                 return False
         return True
 
-    def _add_rows(self, sequence: Sequence, plan: Plan, younger: list[Sequence]) -> None:
+    def _add_rows(self, sequence: Sequence, plan: Plan, sequences: list[Sequence], rank: int) -> None:
         cursor = self.cursors[sequence]
-        start = len(plan.slots) // cursor.slots.itemsize
+        start = len(plan.slots)
         for position in range(len(cursor.slots), len(sequence.tokens)):
             token = sequence.tokens[position]
-            if len(plan.tokens) >= self.max_rows or not self._add_token(cursor, token, younger):
+            if len(plan.tokens) >= self.max_rows or not (
+                self.tree.add(cursor, token) or self._displace(cursor, token, sequences[rank + 1 :])
+            ):
                 break
             # Sequences that are the same so far share a row.
             row = plan.row_of_slot.setdefault(cursor.slots[-1], len(plan.tokens))
@@ -79,9 +85,9 @@ class Scheduler:
                 sequence.prefilled += position < sequence.wanted
             if position >= sequence.wanted:
                 plan.outputs.append((sequence, row))
-        plan.slots += cursor.slots.tobytes()
+        plan.slots += cursor.slots
 
-    def _add_token(self, cursor: Cursor, token: int, younger: list[Sequence]) -> bool:
+    def _displace(self, cursor: Cursor, token: int, younger: list[Sequence]) -> bool:
         while not self.tree.add(cursor, token):
             if not younger:
                 return False

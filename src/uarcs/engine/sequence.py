@@ -6,6 +6,7 @@ class Sequence:
     """Tokens on their way through the model."""
 
     tokens: list[int]
+    """A negative one, `~row`, stands in for whatever that row of the last step is about to choose."""
     wanted: int
     """The first position whose prediction is still needed. Every later one is needed too."""
     prefilled: int = 0

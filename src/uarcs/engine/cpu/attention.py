@@ -7,7 +7,7 @@ import torch
 from numba import prange
 from torch import Tensor
 
-from uarcs.engine.attention import Layout
+from uarcs.engine.attention import Layout, Rotation
 from uarcs.engine.cpu.simd import (
     LANES,
     exp,
@@ -27,45 +27,58 @@ STRIP = 4 * LANES
 _HALF_MAX = 65504.0
 _HALVES_PER_LINE = 32
 _SLOTS_AHEAD = 12
+_UNTURNED = (np.empty((0, 0, 0), np.float32),) * 2
 
 
 def attend(
-    query: Tensor, key: Tensor, value: Tensor, cache: Tensor, layout: Layout, scale: float, window: int
+    heads: Tensor, rotation: Rotation, cache: Tensor, layout: Layout, scale: float, window: int
 ) -> Tensor:
-    out = np.empty(query.shape, np.float32)
-    queries, keys, values = (tensor.contiguous().numpy() for tensor in (query, key, value))
+    cos, sin = (rotation[0].numpy(), rotation[1].numpy()) if rotation else _UNTURNED
     halves = cache.numpy().view(np.uint16)
-    _attend(
-        queries, keys, values, halves, layout.slots, layout.row_starts, layout.positions, scale, window, out
-    )
-    return torch.from_numpy(out)
+    return torch.from_numpy(_attend(heads.contiguous().numpy(), cos, sin, halves, *layout, scale, window))
 
 
 @kernel(parallel=True)
 def _attend(
-    query: Any,
-    key: Any,
-    value: Any,
+    heads: Any,
+    cos: Any,
+    sin: Any,
     cache: Any,
     slots: Any,
     row_starts: Any,
     positions: Any,
     scale: float,
     window: int,
-    out: Any,
-) -> None:
-    group = query.shape[1] // len(cache)
+) -> Any:
+    rows, shared = len(heads), len(cache)
+    queries, longest = heads.shape[1] - 2 * shared, 0
+    for position in positions:
+        longest = max(longest, position + 1)
+    for row in prange(rows):
+        for head in range(queries + shared if len(cos) else 0):
+            _turn(heads[row, head], cos[0, row], sin[0, row])
+        for head in range(shared):
+            slot = cache[head, slots[row_starts[row] + positions[row]]]
+            _remember(heads[row, queries + head], heads[row, queries + shared + head], slot)
+    group, out = queries // shared, np.empty((rows, queries, heads.shape[2]), np.float32)
     # Head by head, so that a prefix that many rows share comes from memory once.
-    for head in prange(len(cache)):
-        weights = np.empty(positions.max() + 1 + LANES, np.float32)
-        for row in range(len(query)):
-            _remember(key[row, head], value[row, head], cache[head, slots[row_starts[row] + positions[row]]])
-        for row in range(len(query)):
-            end = row_starts[row] + positions[row] + 1
-            visible = slots[max(row_starts[row], end - window) : end]
-            for member in range(head * group, (head + 1) * group):
-                _score(query[row, member], cache[head], visible, scale, weights)
-                _mix(cache[head], visible, weights, _soften(weights, len(visible)), out[row, member])
+    for task in prange(shared * rows * group):
+        weights = np.empty(longest + LANES, np.float32)
+        head, row = np.intp(task) // (rows * group), np.intp(task) // group % rows
+        member, end = head * group + np.intp(task) % group, row_starts[row] + positions[row] + 1
+        visible = slots[max(row_starts[row], end - window) : end]
+        _score(heads[row, member], cache[head], visible, scale, weights)
+        _mix(cache[head], visible, weights, _soften(weights, len(visible)), out[row, member])
+    return out
+
+
+@kernel()
+def _turn(head: Any, cos: Any, sin: Any) -> None:
+    half = len(head) // 2
+    for at in range(0, half, LANES):
+        low, high = load(head, at), load(head, half + at)
+        store(head, at, low * load(cos, at) - high * load(sin, at))
+        store(head, half + at, high * load(cos, at) + low * load(sin, at))
 
 
 @kernel()

@@ -1,5 +1,6 @@
 """Replace a model's linear layers with 8-bit ones."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 
 import numpy as np
@@ -8,51 +9,37 @@ from torch import Tensor, nn
 
 from uarcs.core.cache import Cache
 from uarcs.engine.cpu import product
-from uarcs.engine.cpu.quantise import GROUP, Quantised, quantise
+from uarcs.engine.cpu.quantise import GROUP, NO_NORM, quantise, random_signs
 from uarcs.engine.cpu.tile import PANEL
+from uarcs.engine.layers import Projection
 
 _OUTPUTS_AT_ONCE = 8 * PANEL
-_LAYOUT_VERSION = 1
+_LAYOUT_VERSION = 2
 """Part of a cached file's name. It changes with the rotation, the limits or the packing."""
 _MOST_CACHED_BYTES = 16 * 2**30
 
 
-class LastInput:
-    """Query, key and value layers read one tensor in turn, as do gate and up; it is quantised once."""
-
-    def __init__(self) -> None:
-        self._last: tuple[Tensor, Quantised] | None = None
-
-    def quantised(self, inputs: Tensor) -> Quantised:
-        if self._last is None or self._last[0] is not inputs:
-            self._last = inputs, quantise(inputs.contiguous().numpy().reshape(-1, inputs.shape[-1]))
-        return self._last[1]
-
-
-class Int8Linear(nn.Module):
-    def __init__(self, layer: nn.Linear, weights: product.Packed, last_input: LastInput) -> None:
+class Int8Projection(nn.Module):
+    def __init__(self, layer: Projection, weights: product.Packed) -> None:
         super().__init__()
-        self.out_features = layer.out_features
-        self._bias = None if layer.bias is None else layer.bias.detach().float()
-        self._weights = weights
-        self._last_input = last_input
+        self._outputs, width = _shape(layer)
+        bias, signs, epsilon = layer.joined("bias"), random_signs(width), NO_NORM
+        if layer.norm is not None:
+            signs, epsilon = signs * layer.norm.weight.detach().float().numpy(), layer.norm.variance_epsilon
+        self._bias = None if bias is None else bias.detach().float()
+        self._constants = (signs, float(epsilon), *weights)
 
     def forward(self, inputs: Tensor) -> Tensor:
-        padded = product.multiply(self._last_input.quantised(inputs), self._weights)
-        outputs = torch.from_numpy(
-            padded[:, : self.out_features].reshape(*inputs.shape[:-1], self.out_features)
-        )
+        rows = np.ascontiguousarray(inputs.numpy())
+        padded = product.project(rows.reshape(-1, rows.shape[-1]), *self._constants)
+        outputs = torch.from_numpy(padded[:, : self._outputs].reshape(*rows.shape[:-1], self._outputs))
         return outputs if self._bias is None else outputs + self._bias
 
 
 def quantise_linears(model: nn.Module, cache_key: str | None = None) -> None:
     """With a key that names these weights, the result is kept on disk for the next start."""
-    layers = {
-        name: layer
-        for name, layer in model.named_modules()
-        if type(layer) is nn.Linear and layer.in_features % GROUP == 0
-    }
-    shapes = [(layer.out_features, layer.in_features) for layer in layers.values()]
+    layers = {name: layer for name, layer in _projections(model) if _shape(layer)[1] % GROUP == 0}
+    shapes = list(map(_shape, layers.values()))
     cache, file_name = Cache("weights", _MOST_CACHED_BYTES), f"{cache_key}-{_LAYOUT_VERSION}.int8"
     size, memory = product.bytes_needed(shapes), None
     if cache_key:
@@ -61,13 +48,26 @@ def quantise_linears(model: nn.Module, cache_key: str | None = None) -> None:
     if memory is None:
         memory = torch.zeros(size, dtype=torch.uint8).numpy()
         for layer, packed in zip(layers.values(), product.lay_out(memory, shapes), strict=True):
-            _pack(layer.weight.detach(), packed)
+            _pack(layer.joined("weight").detach(), packed)
         if cache_key:
             cache.save(file_name, memory.tofile)
         memory.flags.writeable = False
-    last_input = LastInput()
     for (name, layer), packed in zip(layers.items(), product.lay_out(memory, shapes), strict=True):
-        model.set_submodule(name, Int8Linear(layer, packed, last_input))
+        model.set_submodule(name, Int8Projection(layer, packed))
+
+
+def _projections(module: nn.Module, prefix: str = "") -> Iterator[tuple[str, Projection]]:
+    for name, child in module.named_children():
+        if isinstance(child, Projection):
+            yield prefix + name, child
+        elif type(child) is nn.Linear:
+            yield prefix + name, Projection(child)
+        else:
+            yield from _projections(child, f"{prefix}{name}.")
+
+
+def _shape(layer: Projection) -> tuple[int, int]:
+    return sum(part.out_features for part in layer.parts), layer.parts[0].in_features
 
 
 def _pack(weight: Tensor, into: product.Packed) -> None:

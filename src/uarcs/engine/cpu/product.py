@@ -7,7 +7,7 @@ import numpy as np
 from numba import prange
 from numpy.typing import NDArray
 
-from uarcs.engine.cpu.quantise import GROUP, WEIGHT_OFFSET, Quantised
+from uarcs.engine.cpu.quantise import GROUP, WEIGHT_OFFSET, Quantised, quantise_rows
 from uarcs.engine.cpu.simd import kernel
 from uarcs.engine.cpu.tile import LINE, PANEL, multiply_tile
 
@@ -37,9 +37,11 @@ def pack(weights: Quantised, into: Packed, first_output: int) -> None:
     _interleave(weights.values.view(np.uint32), into.panels[first_output // PANEL :].view(np.uint32))
 
 
-def multiply(activations: Quantised, weights: Packed) -> NDArray[np.float32]:
-    out = np.empty((len(activations.values), len(weights.scales)), np.float32)
-    _multiply(activations, weights, out)
+@kernel()
+def project(rows: Any, signs: Any, epsilon: float, panels: Any, scales: Any) -> Any:
+    """Quantise `rows` and multiply them by packed weights, whose outputs are padded to whole panels."""
+    out = np.empty((len(rows), len(scales)), np.float32)
+    _multiply(quantise_rows(rows, signs, epsilon, False), panels, scales, out)
     return out
 
 
@@ -53,10 +55,9 @@ def _interleave(quads: Any, panels: Any) -> None:
 
 
 @kernel(parallel=True)
-def _multiply(activations: Any, weights: Any, out: Any) -> None:
+def _multiply(activations: Any, panels: Any, panel_scales: Any, out: Any) -> None:
     # A parallel loop takes arrays, not tuples of them.
     values, scales, offsets, totals = activations
-    panels, panel_scales = weights
     rows, size = len(values), panels.shape[1]
     tiles = -(-rows // _TILE_ROWS)
     # Each tile fetches its share of the next panel, so memory is read while the arithmetic runs.

@@ -23,6 +23,7 @@ from numpy.typing import NDArray
 from uarcs.engine.cpu.simd import (
     LANES,
     absolute,
+    exp,
     fma,
     kernel,
     lane,
@@ -33,12 +34,14 @@ from uarcs.engine.cpu.simd import (
     splat,
     store,
     swap,
+    total,
 )
 
 GROUP = 32
 """Columns between widenings: sixteen for each of the two lanes that an output has."""
 WEIGHT_OFFSET = 128
 """Added to the weights, because the instruction takes one unsigned operand."""
+NO_NORM = -1.0
 
 # Rounding can add 1 to a pair and 2 to a length.
 _BYTE_LIMIT = 127.0
@@ -57,32 +60,51 @@ class Quantised(NamedTuple):
 
 
 def quantise(rows: NDArray[np.float32], *, weights: bool = False) -> Quantised:
-    count, width = rows.shape
-    result = Quantised(
-        np.empty((count, width), np.int8),
-        np.empty(count, np.float32),
-        np.empty((count, width // GROUP, 2), np.int16),
-        np.empty(count, np.int32),
-    )
-    _quantise(rows, _random_signs(width), weights, *result)
-    return result
+    return quantise_rows(rows, random_signs(rows.shape[1]), NO_NORM, weights)
 
 
 @cache
-def _random_signs(width: int) -> NDArray[np.float32]:
+def random_signs(width: int) -> NDArray[np.float32]:
     """Signs that break up any pattern the transform would concentrate, scaled to keep lengths."""
     block = width & -width
     return np.asarray(np.random.RandomState(0).choice([-1, 1], width) / np.sqrt(block), np.float32)
 
 
 @kernel(parallel=True)
-def _quantise(
-    rows: Any, signs: Any, weights: bool, values: Any, scales: Any, offsets: Any, totals: Any
-) -> None:
-    for row in prange(len(rows)):
-        rotated = _rotate(rows[row], signs)
+def quantise_rows(rows: Any, signs: Any, epsilon: float, weights: bool) -> Quantised:
+    """A row twice as wide as `signs` is a gate and what it gates. With an `epsilon`, a row is first scaled to
+    unit root mean square; the norm's own weights belong in `signs`."""
+    count, width = len(rows), len(signs)
+    values, scales = np.empty((count, width), np.int8), np.empty(count, np.float32)
+    offsets, totals = np.empty((count, width // GROUP, 2), np.int16), np.empty(count, np.int32)
+    for row in prange(count):
+        rotated = _rotate(rows[row] if rows.shape[1] == width else _gate(rows[row]), signs)
         scales[row] = _scale(rotated, weights)
         totals[row] = _round(rotated, scales[row], values[row], offsets[row])
+        if epsilon != NO_NORM:
+            scales[row] /= np.sqrt(_mean_square(rows[row]) + epsilon)
+    return Quantised(values, scales, offsets, totals)
+
+
+@kernel()
+def _mean_square(row: Any) -> Any:
+    squares = splat(0.0)
+    for at in range(0, len(row), LANES):
+        squares = fma(load(row, at), load(row, at), squares)
+    return total(squares) / len(row)
+
+
+@kernel()
+def _gate(row: Any) -> Any:
+    """SiLU of the first half, written so that no power is positive, times the second half."""
+    width, zero = len(row) // 2, splat(0.0)
+    out = np.empty(width, np.float32)
+    for at in range(0, width, LANES):
+        gate = load(row, at)
+        decay = exp(zero - absolute(gate))
+        silu = larger(gate, zero) - absolute(gate) * decay / (splat(1.0) + decay)
+        store(out, at, silu * load(row, width + at))
+    return out
 
 
 @kernel()
