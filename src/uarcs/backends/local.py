@@ -2,12 +2,14 @@
 
 import asyncio
 from collections.abc import Callable, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import accumulate
 from typing import Any
 
 import numpy as np
 from jinja2 import TemplateError
+from numpy.typing import NDArray
 from tokenizers.decoders import DecodeStream
 
 from uarcs.core.backend import Message, ModelInfo, Prompt, Reply, Request
@@ -19,6 +21,19 @@ from uarcs.engine.sequence import Sequence
 
 _DECODER_CONTEXT = 8
 _MOST_CHARS_PER_TOKEN = 32
+
+
+@dataclass(slots=True)
+class _Draft:
+    """A reply that grows on the engine's thread. A `Span` would be copied for every token."""
+
+    tokens: list[tuple[int, str, float, float]] = field(default_factory=list)
+    text: str = ""
+    states: list[NDArray[np.float16]] = field(default_factory=list)
+    final: bool = False
+
+    def span(self) -> Span:
+        return replace(Span(*zip(*self.tokens.copy(), strict=True)), final=self.final)
 
 
 class LocalBackend:
@@ -71,17 +86,22 @@ class LocalBackend:
     async def generate(self, request: Request, reply: Reply) -> None:
         key = bytes.fromhex(stream_key(self.info.revision, request))
         context = request.prompt.ids + request.prefix
-        stops = request.prompt.extras.get("stop") or []
+        given = request.prompt.extras.get("stop") or []
+        stops = [stop for stop in ([given] if isinstance(given, str) else given) if stop]
 
-        def enough(span: Span) -> bool:
-            reply.span = _ended_at_stop(span, [stops] if isinstance(stops, str) else stops) if stops else span
-            return request.is_met_by(reply.span)
+        def enough(draft: _Draft) -> bool:
+            if len(draft.tokens) >= request.max_tokens or (request.stop and request.stop(draft.text)):
+                return True
+            return bool(stops) and any(stop in draft.text for stop in stops)
 
-        await self._run(context, (), reply, enough, request.states, request.path[-1].temperature, key)
+        try:
+            await self._run(context, (), reply, enough, request.states, request.path[-1].temperature, key)
+        finally:
+            reply.span = _ended_at_stop(reply.span, stops)
 
     async def read(self, prompt: Prompt, prefix: tuple[int, ...], ids: tuple[int, ...]) -> Span:
         reply = Reply()
-        await self._run(prompt.ids + prefix, ids, reply, lambda span: len(span) == len(ids), keep_states=True)
+        await self._run(prompt.ids + prefix, ids, reply, lambda draft: len(draft.tokens) == len(ids), True)
         return reply.span
 
     async def _run(
@@ -89,40 +109,39 @@ class LocalBackend:
         context: tuple[int, ...],
         given: tuple[int, ...],
         reply: Reply,
-        enough: Callable[[Span], bool],
+        enough: Callable[[_Draft], bool],
         keep_states: bool,
         temperature: float = 0.0,
         key: bytes = b"",
     ) -> None:
-        decode = self._decoder_after(context)
-        states = []
+        decode, draft = self._decoder_after(context), _Draft()
 
         def receive(token: Token) -> bool:
-            final = token.id in self.end_tokens
-            piece = "" if final else decode(token.id)
-            reply.span += Span((token.id,), (piece,), (token.entropy,), (token.logprob,), final=final)
+            draft.final = token.id in self.end_tokens
+            piece = "" if draft.final else decode(token.id) or ""
+            draft.tokens.append((token.id, piece, token.entropy, token.logprob))
+            draft.text += piece
             if keep_states:
-                states.append(token.state.copy())
-            return not enough(reply.span)
+                draft.states.append(token.state.copy())
+            return not ((draft.final and not given) or enough(draft))
 
         job = Job(Sequence([*context, *given], wanted=len(context) - 1), receive, temperature, key)
+        reply.peek = draft.span
         self.engine.submit(job)
         asyncio.get_running_loop().call_soon(self.engine.wake)
         try:
             await asyncio.wrap_future(job.done)
         finally:
             self.engine.cancel(job)
+            reply.span, reply.peek = draft.span(), None
             reply.prefilled, reply.exact = job.sequence.prefilled, True
-            if states:
-                reply.span = replace(reply.span, states=np.stack(states))
+            if draft.states:
+                reply.span = replace(reply.span, states=np.stack(draft.states))
+                draft.states.clear()
 
-    def _decoder_after(self, context: tuple[int, ...]) -> Callable[[int], str]:
+    def _decoder_after(self, context: tuple[int, ...]) -> Callable[[int], str | None]:
         """A token's text can depend on those before it: a leading space, or the rest of a character."""
-        stream = DecodeStream(skip_special_tokens=True)
-
-        def decode(token: int) -> str:
-            return stream.step(self._tokenizer.backend_tokenizer, token) or ""
-
+        decode = partial(DecodeStream(skip_special_tokens=True).step, self._tokenizer.backend_tokenizer)
         for token in context[-_DECODER_CONTEXT:]:
             decode(token)
         return decode
@@ -131,7 +150,7 @@ class LocalBackend:
 def _ended_at_stop(span: Span, stops: list[str]) -> Span:
     """The tokens that spell a stop string are still billed, but lose their text."""
     text = span.text
-    if (end := min((at for stop in stops if stop and (at := text.find(stop)) >= 0), default=None)) is None:
+    if (end := min((at for stop in stops if (at := text.find(stop)) >= 0), default=None)) is None:
         return span
     starts = accumulate(map(len, span.pieces), initial=0)
     pieces = tuple(piece[: max(end - start, 0)] for piece, start in zip(span.pieces, starts, strict=False))

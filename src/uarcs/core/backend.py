@@ -70,6 +70,12 @@ class Reply:
     replayed: bool = False
     """Its time says nothing of the model's speed: it was recorded, or waited for the model to load."""
     notes: set[str] = field(default_factory=set)
+    peek: Callable[[], Span] | None = None
+    """Set during the call by a backend that fills in `span` only at the end."""
+
+    @property
+    def so_far(self) -> Span:
+        return self.peek() if self.peek else self.span
 
 
 class Backend(Protocol):

@@ -66,15 +66,15 @@ def work(context: Context) -> Work:
 
 def progress(context: Context, seconds: float) -> Progress:
     writing = sorted(context.ledger.open, key=lambda grant: grant.path)
-    generated = context.ledger.generated + sum(len(grant.reply.span) for grant in writing)
+    generated = context.ledger.generated + sum(len(grant.reply.so_far) for grant in writing)
     branches = [
-        (".".join(str(fork.number + 1) for fork in grant.path), grant.reply.span.text) for grant in writing
+        (".".join(str(fork.number + 1) for fork in grant.path), grant.reply.so_far.text) for grant in writing
     ]
     certain = ""
     if node := context.committed:
         # Only a solution that has just begun is certain past its node: a step may yet be rewritten.
         following = [
-            grant.reply.span.text for grant in writing if grant.path == node.path and not node.position
+            grant.reply.so_far.text for grant in writing if grant.path == node.path and not node.position
         ]
         certain = context.tree.text_of(node) + "".join(following)
     return Progress(generated, context.ledger.budget, seconds, votes(context), branches, certain)

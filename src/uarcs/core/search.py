@@ -89,7 +89,7 @@ class Search:
         """Returns at the deadline or, while there is no answer, just in time to force one."""
         while (left := deadline - (seconds := self._seconds())) > 0:
             if seconds > left and self._lacks_answer():
-                lengths = [len(grant.reply.span) for grant in self.context.ledger.open]
+                lengths = [len(grant.reply.so_far) for grant in self.context.ledger.open]
                 written = max([0, *lengths, *(node.position for node in self.context.tree.nodes)])
                 if written and left < _STEPS_TO_FORCE * seconds / written:
                     return

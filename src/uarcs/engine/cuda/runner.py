@@ -39,7 +39,7 @@ class CudaRunner(PagedRunner):
                 (len(_COLUMNS), max_rows),
                 (most_tasks, TASK_FIELDS),
                 (max_batch * self.context_length,),
-                (max_rows,),
+                (max_batch * max_rows,),
             )
         )
         self._logits, self._states = (
@@ -68,9 +68,10 @@ class CudaRunner(PagedRunner):
         # On the device, a bad index would end the whole process's use of it.
         if max(tokens) >= self._vocabulary:
             raise IndexError("a token lies outside the model's vocabulary")
-        rows = min(size for size in self._graphs if size >= len(tokens))
+        # Twins share a row, so there can be more predictions than rows.
+        graphed = len(keep) <= self.max_batch
+        rows = min(size for size in self._graphs if size >= max(len(tokens), len(keep) * graphed))
         tasks = plan_tasks(layout, self._lanes(rows) // self._group, _most_pieces(rows))
-        graphed = len(keep) <= min(rows, self.max_batch)
         columns = np.zeros(self._columns.shape, np.int32)
         columns[_WRITTEN] = -1
         written = layout.slots[layout.row_starts + layout.positions]

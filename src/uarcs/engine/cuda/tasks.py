@@ -21,7 +21,7 @@ Counts = NDArray[np.int64]
 
 class Tasks(NamedTuple):
     table: Counts
-    """For each task: its first row, how many rows, their start in the slots, first position, end, and part."""
+    """For each task: first row, count of rows, their start in the slots, first position, end, and part."""
     parts: Counts
     """How many each row has: at most twice `most_pieces`."""
 
