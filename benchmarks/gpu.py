@@ -118,9 +118,7 @@ def ours(model, tokens: int) -> dict:
     words = Tokenizer(models.WordLevel({word(n): n for n in range(model.config.vocab_size)}, word(1)))
     words.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
     plain, engine = PlainRunner(copy.deepcopy(model)), Engine(lambda: make_runner(model))
-    print(
-        f"{type(engine.runner).__name__}: logits are within {error(engine.runner, plain):.1%} of the plain path's"
-    )
+    print(f"{type(engine.runner).__name__}'s logits differ by {error(engine.runner, plain):.1%}")
     backend = LocalBackend(engine, PreTrainedTokenizerFast(tokenizer_object=words), "random", "", 0)
     solver = uarcs.Solver(
         backend, kind="text", instruction="", temperature=0.7, states=True, max_tokens=tokens

@@ -1,3 +1,4 @@
+import itertools
 import os
 import signal
 import subprocess
@@ -7,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from uarcs.answers import AnswerFormat
+from uarcs.answers import AnswerFormat, symbolic
 from uarcs.answers.symbolic import SymbolicComparer
 
 MATH = AnswerFormat("math")
@@ -120,3 +121,11 @@ def test_the_worker_survives_ctrl_c_but_not_its_parent(tmp_path):
     while is_running(int(run.stdout)) and time.monotonic() < deadline:
         time.sleep(0.05)
     assert not is_running(int(run.stdout))
+
+
+def test_many_different_answers_are_told_apart_without_algebra_on_each_pair(monkeypatch):
+    answers = [
+        form % n for n in range(2, 8) for form in (r"\sqrt{%d}+x", r"(1, \pi/%d)", r"[0, %d)", "%d+2i")
+    ]
+    monkeypatch.setattr(symbolic, "_cached", None)
+    assert not any(symbolic.equivalent(a, b) for a, b in itertools.combinations(answers, 2))

@@ -2,9 +2,14 @@ from statistics import fmean
 
 import pytest
 from reasoner import Reasoner, mixed, problems
+from simulated import Simulated, in_turn, solution
 
 import uarcs
 from uarcs import Solver
+from uarcs.answers import AnswerFormat
+from uarcs.core.node import Fork, Node
+from uarcs.core.pool import Pool, by_likelihood
+from uarcs.core.span import Span
 from uarcs.evaluation.analysis import compute_to_match
 
 
@@ -42,7 +47,26 @@ def test_where_the_profile_does_not_hold_the_vote_decides_when_to_stop(profile, 
     questions = [each.question for each in problems(3000, 6, thing)]
     for result in Solver(Reasoner(), profile=profile).solve_many(questions, **options):
         assert result.confidence is None
-        assert len(result.candidates) >= 4
+        assert len(result.candidates) >= 3
+
+
+@pytest.mark.parametrize(
+    ("answers", "drawn", "ending"),
+    [([7], 3, "confident"), ([7, 8, 7, 7, 7], 5, "confident"), ([7, 8], 15, "finished")],
+)
+def test_with_no_profile_it_stops_at_a_lead_of_three_or_one_that_will_hardly_turn(answers, drawn, ending):
+    result = Solver(Simulated(in_turn(*map(solution, answers)))).solve("What is 3 + 4?")
+    assert (result.answer, len(result.candidates), result.ending) == ("7", drawn, ending)
+
+
+def test_with_no_verifier_the_answer_that_the_model_was_surer_of_wins_a_tie():
+    pool = Pool(AnswerFormat("math"))
+    for number, (answer, logprobs) in enumerate([("3", (-0.9,)), ("4", (-0.1, -0.2))]):
+        step = Span((0,) * len(logprobs), logprobs=logprobs)
+        pool.add(Node(Node(), (Fork(0, number, 1.0),)).child(step, "finished"), f"The answer is {answer}.")
+    assert pool.ranking()[0][0].answer == "3"
+    pool.weigh = by_likelihood
+    assert pool.ranking()[0][0].answer == "4"
 
 
 def test_questions_may_be_sampled_to_different_depths():

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from itertools import count
+from math import exp
 from operator import attrgetter
 from typing import Protocol
 
@@ -27,9 +28,15 @@ class Solution:
     behaviour: str | None = None
     number: int = 0
     """How many solutions had ended before it."""
+    logprob: float = 0.0
+    """The mean over its tokens, or 0 where the backend gives none."""
 
 
 _path, _length = attrgetter("node.path"), attrgetter("node.position")
+_COMPARISONS_AT_ONCE = 8
+"""Each trip to a thread takes time, and one cannot be cancelled."""
+_LIKELIHOOD_POWER = 3
+"""Chosen on the default model's training questions, where 2 to 8 do about equally well."""
 
 Weigh = Callable[[list[Solution]], float]
 
@@ -41,6 +48,11 @@ def by_score(power: float) -> Weigh:
 
 def by_best_score(group: list[Solution]) -> float:
     return best_of(group).score or 0.0
+
+
+def by_likelihood(group: list[Solution]) -> float:
+    """With no verifier, a vote counts for more the surer the model was of its tokens."""
+    return sum(exp(_LIKELIHOOD_POWER * solution.logprob) for solution in group)
 
 
 def by_lateness(group: list[Solution]) -> float:
@@ -82,7 +94,8 @@ class Pool:
 
     def add(self, node: Node, text: str) -> None:
         answer = None if node.ending in ("truncated", "failed") else self.answers.extract(text)
-        self.put(Solution(node, answer, number=next(self._numbers)))
+        logprob = sum(sum(step.step.logprobs) for step in node.steps) / max(node.position, 1)
+        self.put(Solution(node, answer, number=next(self._numbers), logprob=logprob))
 
     def put(self, *solutions: Solution) -> None:
         count = len(self._solutions) + len(solutions)
@@ -136,7 +149,7 @@ class Pool:
     def ranking(self) -> list[list[Solution]]:
         """Where nothing has been scored, as after a deadline, the count of votes decides."""
         scored = any(solution.score is not None for solution in self._solutions.values())
-        weighed = self.weigh is by_lateness or (scored and self.weigh is not len)
+        weighed = self.weigh in (by_lateness, by_likelihood) or (scored and self.weigh is not len)
         return ranked(self.tally(), self.weigh) if weighed else self.tally()
 
     def _quick_group(self, answer: str, others: Iterable[str]) -> str:
@@ -151,8 +164,10 @@ class Pool:
                 return known
             if verdict is None:
                 undecided.append(known)
-        for known in undecided:
-            if await asyncio.to_thread(self.answers.equivalent, known, answer):
-                return known
+        for start in range(0, len(undecided), _COMPARISONS_AT_ONCE):
+            some = undecided[start : start + _COMPARISONS_AT_ONCE]
+            equal = (known for known in some if self.answers.equivalent(known, answer))
+            if found := await asyncio.to_thread(next, equal, None):
+                return found
         self._groups.append(answer)
         return answer

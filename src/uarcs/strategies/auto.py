@@ -1,13 +1,14 @@
 """The default: the strategy that does best with what there is."""
 
 from functools import partial
+from math import sqrt
 
 from uarcs.core.backend import TOOL_CALLS
 from uarcs.core.context import Context
-from uarcs.core.pool import by_score
+from uarcs.core.pool import by_likelihood, by_score
 from uarcs.profiles.decision import Decision, Evidence
 from uarcs.profiles.profile import Profile
-from uarcs.strategies.adaptive_vote import MOST_SAMPLES, adaptive_vote
+from uarcs.strategies.adaptive_vote import MOST_SAMPLES
 from uarcs.strategies.best_of_n import best_of_n
 from uarcs.strategies.greedy import one_solution
 from uarcs.strategies.options import Count, Price
@@ -16,6 +17,8 @@ _MOST_VERIFIED = 8
 _FREE_WIDTH = 4
 """Decoding waits for memory, so this many samples take hardly longer than one."""
 _SURE = 0.5
+_SAFE_LEAD = 3
+"""In votes. A lead of 2 loses a point or more against a full vote on simulated questions; 3, about a quarter."""
 
 
 async def auto(
@@ -46,9 +49,9 @@ async def auto(
                 if settings.mean_budget
                 else n
             )
-        if verifier:
-            context.pool.weigh = by_score(profile.manifest.vote_power if profile else 1)
-        await adaptive_vote(context, n=n)
+        power = profile.manifest.vote_power if profile else 1
+        context.pool.weigh = by_score(power) if verifier else by_likelihood
+        await _sample_until_ahead(context, n)
     else:
         context.notes.append(
             "one sample was taken: prose and programs cannot be voted on, and there is no --verifier"
@@ -75,6 +78,24 @@ async def _sample_while_worthwhile(
                 context.notes.append("it gave up: more samples were unlikely to find a better answer")
             break
     return True
+
+
+async def _sample_until_ahead(context: Context, most: int) -> None:
+    """Wald's sequential test of the leader against the runner-up, which needs no fit."""
+    pool = context.pool
+    while (left := most - len(pool)) > 0:
+        groups = pool.tally()
+        # A judge has scored nothing yet.
+        weights = [pool.weigh(group) for group in groups]
+        weights = weights if any(weights) else list(map(len, groups))
+        leader, runner_up, *_ = [*sorted(weights, reverse=True), 0, 0]
+        lead = round((leader - runner_up) * sum(map(len, groups)) / (sum(weights) or 1), 6)
+        # The samples that are left move a lead by about the root of their number.
+        needed = next(more for more in range(left + 1) if lead + more >= min(_SAFE_LEAD, sqrt(left - more)))
+        if not needed:
+            context.confident = lead >= _SAFE_LEAD
+            return
+        await context.sample(needed)
 
 
 async def _calls_a_tool(context: Context) -> bool:
