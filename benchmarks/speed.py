@@ -1,108 +1,120 @@
-"""Generated tokens a second, start-up time and memory, beside the peers, each in a process of its own."""
+"""Print the tables of generation speed, beside the peers, and of the time that every other feature takes.
+
+Each engine runs in a process of its own. PEERS holds a virtual environment, and for each model SIZE an
+OpenVINO export `SIZE-ov` and a llama.cpp file `SIZE.gguf`.
+"""
 
 import argparse
 import json
-import statistics
 import subprocess
 import sys
-import time
 from pathlib import Path
+from statistics import median
+
+import corners
 
 from uarcs.backends.checkpoint import find_checkpoint
-from uarcs.core.defaults import DEFAULT_MODEL
 from uarcs.evaluation.splits import gsm8k_split
 
-PROMPTS, SAMPLES, TOKENS = 4, 8, 128
-OPENVINO_SETTINGS = {
-    "defaults": {},
-    "f32, group 128": {"INFERENCE_PRECISION_HINT": "f32", "DYNAMIC_QUANTIZATION_GROUP_SIZE": "128"},
-    "f32, group 256": {"INFERENCE_PRECISION_HINT": "f32", "DYNAMIC_QUANTIZATION_GROUP_SIZE": "256"},
-    "f32, no groups": {"INFERENCE_PRECISION_HINT": "f32", "DYNAMIC_QUANTIZATION_GROUP_SIZE": "0"},
+SIZES, PARTS = ("1.7B", "360M", "135M"), ("engines", "searches", "corners")
+TOKENS = 64
+BATCHES = {"1 sequence": (1, 1), "4 of one prompt": (1, 4), "32 of four prompts": (4, 8)}
+SEARCHES = ("vote:n=8", "beam:n=8", "uarcs:n=8")
+TRIED = {
+    "openvino": [
+        {},
+        *(
+            {"INFERENCE_PRECISION_HINT": "f32", "DYNAMIC_QUANTIZATION_GROUP_SIZE": n}
+            for n in ("128", "256", "0")
+        ),
+    ],
+    "llama_cpp": [
+        {"flash_attn_type": flash, "kv_unified": unified} for flash in (0, 1) for unified in (0, 1)
+    ],
 }
+"""A short trial picks each peer's settings."""
 
 
-def run_worker(python: str, engine: str, **work: object) -> dict:
-    worker = Path(__file__).with_name("speed_worker.py")
-    done = subprocess.run([python, worker, engine, json.dumps(work)], stdout=subprocess.PIPE, check=True)
-    return json.loads(done.stdout.splitlines()[-1])
-
-
-def seconds_to_run(*arguments: str, repeats: int) -> float:
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        subprocess.run([Path(sys.executable).with_name("uarcs"), *arguments], capture_output=True, check=True)
-        times.append(time.perf_counter() - start)
-    return statistics.median(times)
-
-
-def report(name: str, measured: dict) -> float:
-    rates = measured["rates"]
-    print(
-        f"| {name} | {statistics.median(rates):.0f} | {min(rates):.0f} to {max(rates):.0f} (n={len(rates)}) "
-        f"| {measured['peak_bytes'] / 1e9:.1f} GB |",
-        flush=True,
+def run_worker(python: str | Path, engine: str, runs: list, **arguments: object) -> dict:
+    """A run is its prompts, the samples of each, their length, and for `uarcs` maybe a strategy."""
+    command = [python, Path(__file__).with_name("speed_worker.py"), engine]
+    given = json.dumps({"runs": runs, **arguments}).encode()
+    return json.loads(
+        subprocess.run(command, input=given, stdout=subprocess.PIPE, check=True).stdout.splitlines()[-1]
     )
-    return statistics.median(rates)
+
+
+def spread(rates: list[float]) -> str:
+    return f"{median(rates):.3g}" + f" ({min(rates):.3g} to {max(rates):.3g})" * (len(rates) > 1)
+
+
+def folder_of(size: str) -> str:
+    return str(find_checkpoint(f"HuggingFaceTB/SmolLM2-{size}-Instruct"))
+
+
+def engines(size: str, questions: list[str], peers: Path | None, repeats: int) -> None:
+    # Each run has new prompts, so that no engine finds them cached.
+    unused = iter(questions)
+    runs = [
+        ([next(unused) for _ in range(prompts)], samples, TOKENS)
+        for prompts, samples in BATCHES.values()
+        for _ in range(repeats)
+    ]
+
+    def report(name: str, measured: dict) -> None:
+        cells = (spread(measured["rates"][at : at + repeats]) for at in range(0, len(runs), repeats))
+        print(f"| {size} | {name}", *cells, f"{measured['peak_bytes'] / 1e9:.1f} GB |", sep=" | ", flush=True)
+
+    report("`uarcs`", run_worker(sys.executable, "uarcs", runs, model=folder_of(size)))
+    report("its matrix products alone", run_worker(sys.executable, "products", runs, model=folder_of(size)))
+    for engine, file in {"openvino": f"{size}-ov", "llama_cpp": f"{size}.gguf"}.items() if peers else ():
+        python, paths = peers / "bin/python", {"model": str(peers / file), "source": folder_of(size)}
+        trial = [(["What is 17 * 23?"], 16, 6)]
+        best = max(
+            TRIED[engine], key=lambda each: run_worker(python, engine, trial, **paths, settings=each)["rates"]
+        )
+        report(f"{engine} {best}", run_worker(python, engine, runs, **paths, settings=best))
+
+
+def searches(questions: list[str], repeats: int, count: int) -> None:
+    """With the built-in profile. Then whole answers: `auto` on `count` questions, in one call."""
+    unused = iter(questions)
+    runs = [([next(unused) for _ in range(4)], 8, TOKENS, each) for each in SEARCHES for _ in range(repeats)]
+    runs.append(([next(unused) for _ in range(count)], 16, None, "auto"))
+    rates = run_worker(sys.executable, "uarcs", runs, model=folder_of(SIZES[0]))["rates"]
+    print("\n| Strategy | Tokens a second |\n|---|---|")
+    for number, name in enumerate((*SEARCHES, f"auto, {count} questions")):
+        print(f"| {name} | {spread(rates[number * repeats : (number + 1) * repeats])} |")
+
+
+def race(questions: list[str], peers: Path) -> None:
+    """Whole answers, all the questions at once: `auto` against a vote of 16 on OpenVINO."""
+    paths = {"model": str(peers / f"{SIZES[0]}-ov"), "source": "", "settings": TRIED["openvino"][1]}
+    ours = run_worker(sys.executable, "uarcs", [(questions, 16, None, "auto")], model=folder_of(SIZES[0]))
+    theirs = run_worker(peers / "bin/python", "openvino", [(questions, 16, None)], **paths)
+    print(f"{len(questions)} questions: {ours['seconds'][0]:.0f} s against {theirs['seconds'][0]:.0f} s")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("gsm8k", type=Path)
-    parser.add_argument("--model", default=DEFAULT_MODEL)
-    parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument(
-        "--openvino", nargs=2, metavar=("PYTHON", "MODEL"), help="its interpreter and int8 export"
-    )
-    parser.add_argument(
-        "--dtype", default="float32", help="for transformers; bfloat16 is faster where it is native"
-    )
+    parser.add_argument("--parts", nargs="+", choices=(*PARTS, "race"), default=PARTS)
+    parser.add_argument("--sizes", nargs="+", choices=SIZES, default=SIZES)
+    parser.add_argument("--repeats", type=int, default=2)
+    parser.add_argument("--questions", type=int, default=30)
+    parser.add_argument("--peers", type=Path)
     arguments = parser.parse_args()
     questions = [problem.question for problem in gsm8k_split(arguments.gsm8k, "validation")]
-    # Each repeat has new prompts, so that no engine finds them cached.
-    rounds = [questions[first : first + PROMPTS] for first in range(0, PROMPTS * arguments.repeats, PROMPTS)]
-    work = {
-        "model": str(find_checkpoint(arguments.model)),
-        "rounds": rounds,
-        "samples": SAMPLES,
-        "tokens": TOKENS,
-    }
-
-    print("| Engine | Tokens a second | Range | Peak memory |\n|---|---|---|---|")
-    ours = report("uarcs", run_worker(sys.executable, "uarcs", **work))
-    verdicts = []
-    if arguments.openvino:
-        python, export = arguments.openvino
-        trial = work | {
-            "model": export,
-            "rounds": [rounds[0][:1]],
-            "samples": PROMPTS * SAMPLES,
-            "tokens": 12,
-        }
-        rates = {
-            name: run_worker(python, "openvino", **trial, settings=settings)["rates"][0]
-            for name, settings in OPENVINO_SETTINGS.items()
-        }
-        best = max(rates, key=rates.get)
-        measured = run_worker(
-            python, "openvino", **work | {"model": export}, settings=OPENVINO_SETTINGS[best]
-        )
-        verdicts.append(f"{ours / report(f'OpenVINO GenAI int8, {best}', measured):.2f}x OpenVINO (target 1)")
-        verdicts.append(
-            f"OpenVINO's settings in a short trial: { ({name: round(r) for name, r in rates.items()}) }"
-        )
-    measured = run_worker(
-        sys.executable, "transformers", **work | {"rounds": rounds[:1]}, dtype=arguments.dtype
-    )
-    verdicts.append(
-        f"{ours / report(f'transformers generate, {arguments.dtype}', measured):.2f}x generate (target 3)"
-    )
-    first_token = seconds_to_run(
-        "solve", questions[0], "--model", arguments.model, "--budget", "1", repeats=3
-    )
-    verdicts.append(f"{first_token:.1f} s from a second start to its first token and exit (target 10)")
-    verdicts.append(f"{seconds_to_run('--help', repeats=9):.2f} s for --help (target 0.3)")
-    print("", *verdicts, sep="\n")
+    if "engines" in arguments.parts:
+        print("| Model | Engine", *BATCHES, "Peak memory |\n" + "|---" * 6 + "|", sep=" | ")
+        for size in arguments.sizes:
+            engines(size, questions, arguments.peers, arguments.repeats)
+    if "searches" in arguments.parts:
+        searches(questions, arguments.repeats, arguments.questions)
+    if "corners" in arguments.parts:
+        corners.print_table(questions)
+    if "race" in arguments.parts:
+        race(questions[: arguments.questions], arguments.peers)
 
 
 if __name__ == "__main__":

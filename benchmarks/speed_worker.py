@@ -1,29 +1,61 @@
-"""Time one engine for speed.py. Every sample runs to its full length at temperature 0.7, prefill included."""
+"""Time one engine for speed.py, at temperature 0.7, prefill included.
+
+Every sample runs to the length given. With none, it ends where the model ends it.
+"""
 
 import json
+import os
 import resource
 import sys
 import time
+from pathlib import Path
+
+CAP = 512
 
 
 def uarcs(model):
     from uarcs import Solver
 
-    solver = Solver(model, kind="text", instruction="", temperature=0.7, states=True)
-    solver.load().end_tokens.clear()
+    solver = Solver(model, kind="math", instruction="", temperature=0.7, states=True, force_answer=False)
+    backend = solver.load()
+    ends = backend.end_tokens
 
-    def generate(questions, samples, tokens):
-        options = {"strategy": f"vote:n={samples}", "max_tokens": tokens, "budget": samples * tokens}
-        return sum(result.usage.generated_tokens for result in solver.solve_many(questions, **options))
+    def generate(questions, samples, tokens, strategy=None):
+        backend.end_tokens = set() if tokens else ends
+        results = solver.solve_many(
+            questions, strategy=strategy or f"vote:n={samples}", max_tokens=tokens, budget=10**6
+        )
+        return sum(result.usage.generated_tokens for result in results)
 
     return generate
 
 
-def openvino(model, settings):
+def products(model):
+    """The ceiling for `uarcs`: one decoding step's 8-bit products and nothing else, so no prefill."""
+    import numpy as np
+    from transformers import AutoModelForCausalLM
+
+    from uarcs.backends.checkpoint import weights_key
+    from uarcs.engine.cpu import linear, product
+    from uarcs.engine.dispatch import make_runner
+
+    runner = make_runner(AutoModelForCausalLM.from_pretrained(model), weights_key=weights_key(Path(model)))
+    layers = [each.constants for each in runner.model.modules() if isinstance(each, linear.Int8Projection)]
+
+    def steps(rows, count):
+        inputs = {len(signs): np.ones((rows, len(signs)), np.float32) for signs, *_ in layers}
+        for constants in layers * count:
+            product.project(inputs[len(constants[0])], *constants)
+        return rows * count
+
+    return lambda questions, samples, _: steps(len(questions) * samples, 8)
+
+
+def openvino(model, source, settings):
     import openvino_genai as genai
 
     scheduler = genai.SchedulerConfig()
-    scheduler.cache_size, scheduler.enable_prefix_caching = 2, True
+    scheduler.cache_size, scheduler.enable_prefix_caching = 4, True
     pipeline = genai.ContinuousBatchingPipeline(model, scheduler, "CPU", settings)
     tokenizer = pipeline.get_tokenizer()
 
@@ -33,8 +65,8 @@ def openvino(model, settings):
             temperature=0.7,
             top_k=50,
             num_return_sequences=samples,
-            max_new_tokens=tokens,
-            ignore_eos=True,
+            max_new_tokens=tokens or CAP,
+            ignore_eos=bool(tokens),
         )
         prompts = [tokenizer.apply_chat_template([{"role": "user", "content": q}], True) for q in questions]
         ids = [tokenizer.encode(prompt, add_special_tokens=False).input_ids for prompt in prompts]
@@ -47,43 +79,69 @@ def openvino(model, settings):
     return generate
 
 
-def transformers(model, dtype):
-    from transformers import AutoModelForCausalLM, AutoTokenizer
+def llama_cpp(model, source, settings):
+    """Its C interface, as its own batched example uses it: each prompt is read once, for all its samples."""
+    import llama_cpp as c
+    from transformers import AutoTokenizer
 
-    tokenizer = AutoTokenizer.from_pretrained(model, padding_side="left")
-    network = AutoModelForCausalLM.from_pretrained(model, dtype=dtype)
+    tokenizer = AutoTokenizer.from_pretrained(source)
+    c.llama_backend_init()
+    weights = c.llama_model_load_from_file(model.encode(), c.llama_model_default_params())
+    batch, sampler = (
+        c.llama_batch_init(2048, 0, 1),
+        c.llama_sampler_chain_init(c.llama_sampler_chain_default_params()),
+    )
+    for stage in (
+        c.llama_sampler_init_top_k(50),
+        c.llama_sampler_init_temp(0.7),
+        c.llama_sampler_init_dist(0),
+    ):
+        c.llama_sampler_chain_add(sampler, stage)
+    options = c.llama_context_default_params()
+    options.n_ctx, options.n_seq_max = 32 * 256, 32
+    options.n_threads = options.n_threads_batch = len(os.sched_getaffinity(0))
+    for name, value in settings.items():
+        setattr(options, name, value)
+    context = c.llama_init_from_model(weights, options)
+    memory = c.llama_get_memory(context)
+
+    def decode(rows):
+        batch.n_tokens = len(rows)
+        for at, (token, position, sequence, wanted) in enumerate(rows):
+            batch.token[at], batch.pos[at], batch.logits[at] = token, position, wanted
+            batch.n_seq_id[at], batch.seq_id[at][0] = 1, sequence
+        assert not c.llama_decode(context, batch)
 
     def generate(questions, samples, tokens):
-        chats = [[{"role": "user", "content": question}] for question in questions]
-        inputs = tokenizer.apply_chat_template(
-            chats, add_generation_prompt=True, padding=True, return_tensors="pt"
-        )
-        out = network.generate(
-            **inputs,
-            do_sample=True,
-            temperature=0.7,
-            num_return_sequences=samples,
-            min_new_tokens=tokens,
-            max_new_tokens=tokens,
-        )
-        return out[:, inputs["input_ids"].shape[1] :].numel()
+        c.llama_memory_clear(memory, False)
+        tips = []
+        for question in questions:
+            chat, first = [{"role": "user", "content": question}], len(tips)
+            ids = tokenizer.apply_chat_template(chat, add_generation_prompt=True, return_dict=False)
+            decode([(token, at, first, at == len(ids) - 1) for at, token in enumerate(ids)])
+            tips += [(c.llama_sampler_sample(sampler, context, -1), len(ids)) for _ in range(samples)]
+            for sibling in range(first + 1, len(tips)):
+                c.llama_memory_seq_cp(memory, first, sibling, -1, -1)
+        for _ in range(tokens - 1):
+            decode([(*tip, number, True) for number, tip in enumerate(tips)])
+            tips = [(c.llama_sampler_sample(sampler, context, n), at + 1) for n, (_, at) in enumerate(tips)]
+        return len(tips) * tokens
 
     return generate
 
 
-def main(engine, rounds, samples, tokens, **settings):
-    generate = {"uarcs": uarcs, "openvino": openvino, "transformers": transformers}[engine](**settings)
+def main(engine, runs, **settings):
+    generate = {each.__name__: each for each in (uarcs, products, openvino, llama_cpp)}[engine](**settings)
     generate(["Warm up."], 2, 3)
-    rates = []
-    for questions in rounds:
+    rates, seconds = [], []
+    for run in runs:
         start = time.perf_counter()
-        generated = generate(questions, samples, tokens)
-        rates.append(generated / (time.perf_counter() - start))
-        assert generated == len(questions) * samples * tokens
-    print(
-        json.dumps({"rates": rates, "peak_bytes": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024})
-    )
+        generated = generate(*run)
+        seconds.append(time.perf_counter() - start)
+        rates.append(generated / seconds[-1])
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+    print(json.dumps({"rates": rates, "seconds": seconds, "peak_bytes": peak}))
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], **json.loads(sys.argv[2]))
+    main(sys.argv[1], **json.load(sys.stdin))

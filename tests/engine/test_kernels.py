@@ -90,7 +90,8 @@ def test_cached_weights_are_reused_and_a_cut_off_file_is_rebuilt(monkeypatch, tm
 def test_compiled_attention_matches_torch(window, size):
     torch.manual_seed(0)
     slots = np.random.default_rng(0).permutation(100).astype(np.int32)
-    layout = attention.Layout(slots, np.array([0, 0, 0, 50, 51]), np.array([38, 39, 40, 0, 16]))
+    slots[51:60] = slots[:9]
+    layout = attention.Layout(slots, np.array([0, 0, 0, 51, 50]), np.array([38, 39, 40, 16, 0]))
     heads, angles = torch.randn(5, 10, size), torch.randn(1, 5, size // 2).repeat(1, 1, 2)
     heads[:, :6] *= 3
     ours, theirs = (cache := torch.randn(2, 100, 2, size).half()), cache.clone()
@@ -99,3 +100,9 @@ def test_compiled_attention_matches_torch(window, size):
         out = compiled.attend(heads.clone(), rotation, ours, layout, 0.2, window)
         torch.testing.assert_close(out, expected, atol=1e-4, rtol=0)
         torch.testing.assert_close(ours, theirs)
+    for row in range(5):
+        alone = attention.Layout(slots, layout.row_starts[[row]], layout.positions[[row]])
+        own = compiled.attend(
+            heads[[row]], tuple(each[:, [row]] for each in rotation), ours, alone, 0.2, window
+        )
+        assert torch.equal(own[0], out[row])

@@ -31,6 +31,8 @@ Prices = tuple[float, float] | Mapping[str, tuple[float, float]]
 """For a million prompt and generated tokens: of the model, or by model name, with "" for the model."""
 Watch = Callable[[Progress], None]
 
+_QUESTIONS_AT_ONCE = 16
+
 
 class Solver:
     """A model with default options, which any call can override. Safe to share between threads."""
@@ -48,14 +50,14 @@ class Solver:
         replay_only: bool = False,
         precision: Literal["auto", "float"] = "auto",
         cache_bytes: int | None = None,
-        concurrency: int = 16,
+        concurrency: int | None = None,
         connections: int = 64,
         ray: str | None = None,
         workers: int | None = None,
         **options: Unpack[Options],
     ) -> None:
         if (
-            min(concurrency, connections, 1 if workers is None else workers) < 1
+            min(count for count in (concurrency, connections, workers) if count is not None) < 1
             or precision not in ("auto", "float")
             or (replay_only and recording is None)
         ):
@@ -201,9 +203,12 @@ class Solver:
                 index, search = waiting.popleft()
                 results[index] = await search.run(options.get("deadline"), interrupt, watch)
 
+        # Questions with a deadline must not wait their turn in the engine. Others should fill it.
+        width = 0 if options.get("deadline") else getattr(parts.backend, "width", 0)
+        at_once = self._concurrency or max(_QUESTIONS_AT_ONCE, width)
         self._running.add(call := object())
         try:
-            await run_all(work() for _ in range(min(self._concurrency, len(questions))))
+            await run_all(work() for _ in range(min(at_once, len(questions))))
         finally:
             self._running.discard(call)
         return [results[index] for index in range(len(questions))]

@@ -39,6 +39,8 @@ class _Draft:
 class LocalBackend:
     def __init__(self, engine: Engine, tokenizer: Any, name: str, revision: str, parameters: int) -> None:
         self.engine = engine
+        self.width = engine.runner.max_batch
+        """How many sequences it can advance in one step."""
         self._tokenizer = tokenizer
         stops = engine.runner.model.generation_config.eos_token_id
         self.end_tokens = {*(stops if isinstance(stops, list) else [stops]), tokenizer.eos_token_id} - {None}

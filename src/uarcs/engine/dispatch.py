@@ -34,10 +34,11 @@ def make_runner(
 
         from uarcs.engine.cpu import attention as compiled
         from uarcs.engine.cpu.linear import quantise_linears
+        from uarcs.engine.cpu.softmax import STRIP
 
         numba.set_num_threads(min(torch.get_num_threads(), numba.config.NUMBA_NUM_THREADS))
         quantise_linears(model, weights_key)
-        if head_size(model.config) % compiled.STRIP == 0:
+        if head_size(model.config) % STRIP == 0:
             attend, cache_dtype = compiled.attend, torch.float16
     join_projections(model.to(device) if device else model.float())
     cache_bytes = cache_bytes or _default_cache_bytes(device)

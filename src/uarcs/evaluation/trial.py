@@ -41,7 +41,7 @@ class Trial:
         """Adds nothing if it raises `NeedsModel`."""
         totals: Counter[str] = Counter()
         settings, calibrate = template.context.settings, template.context.calibrate
-        shuffles = _orders(len(samples.solutions), orders)
+        shuffles = orders_of(len(samples.solutions), orders)
         for order in reversed(shuffles):
             context = Replay(samples, order, settings, calibrate)
             search = context.search(template)
@@ -92,7 +92,7 @@ class Trial:
 
 
 @lru_cache(maxsize=256)
-def _orders(depth: int, count: int) -> list[list[int]]:
+def orders_of(depth: int, count: int) -> list[list[int]]:
     """The recorded order comes first. Rotating each shuffle puts every sample first about equally often."""
     rng, base, orders = random.Random(0), list(range(depth)), []
     for number in range(count):

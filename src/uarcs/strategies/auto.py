@@ -18,7 +18,7 @@ _FREE_WIDTH = 4
 """Decoding waits for memory, so this many samples take hardly longer than one."""
 _SURE = 0.5
 _SAFE_LEAD = 3
-"""In votes. A lead of 2 loses a point or more against a full vote on simulated questions; 3, about a quarter."""
+"""In votes. On simulated questions 2 loses a point or more against the Beta test, and 3 about a quarter."""
 
 
 async def auto(

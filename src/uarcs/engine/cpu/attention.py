@@ -8,25 +8,11 @@ from numba import prange
 from torch import Tensor
 
 from uarcs.engine.attention import Layout, Rotation
-from uarcs.engine.cpu.simd import (
-    LANES,
-    exp,
-    fma,
-    kernel,
-    larger,
-    largest,
-    load,
-    prefetch,
-    splat,
-    store,
-    total,
-)
+from uarcs.engine.cpu.simd import LANES, kernel, larger, load, splat, store
+from uarcs.engine.cpu.softmax import mix, mix_four, score, score_four, soften
 
-STRIP = 4 * LANES
-"""Channels handled at once. A head's size must be a multiple of this."""
 _HALF_MAX = 65504.0
-_HALVES_PER_LINE = 32
-_SLOTS_AHEAD = 12
+_BUNDLE = 4
 _UNTURNED = (np.empty((0, 0, 0), np.float32),) * 2
 
 
@@ -60,16 +46,99 @@ def _attend(
         for head in range(shared):
             slot = cache[head, slots[row_starts[row] + positions[row]]]
             _remember(heads[row, queries + head], heads[row, queries + shared + head], slot)
-    group, out = queries // shared, np.empty((rows, queries, heads.shape[2]), np.float32)
+    group, out = queries // shared, np.zeros((rows, queries, heads.shape[2]), np.float32)
+    bundles = -(-rows * group // _BUNDLE)
     # Head by head, so that a prefix that many rows share comes from memory once.
-    for task in prange(shared * rows * group):
-        weights = np.empty(longest + LANES, np.float32)
-        head, row = np.intp(task) // (rows * group), np.intp(task) // group % rows
-        member, end = head * group + np.intp(task) % group, row_starts[row] + positions[row] + 1
-        visible = slots[max(row_starts[row], end - window) : end]
-        _score(heads[row, member], cache[head], visible, scale, weights)
-        _mix(cache[head], visible, weights, _soften(weights, len(visible)), out[row, member])
+    for task in prange(shared * bundles):
+        weights = np.empty((_BUNDLE, longest + LANES), np.float32)
+        head, first = np.intp(task) // bundles, np.intp(task) % bundles * _BUNDLE
+        _attend_bundle(
+            heads,
+            cache[head],
+            (slots, row_starts, positions),
+            head,
+            group,
+            first,
+            scale,
+            window,
+            weights,
+            out,
+        )
     return out
+
+
+@kernel()
+def _attend_bundle(
+    heads: Any,
+    cache: Any,
+    layout: Any,
+    head: int,
+    group: int,
+    first: int,
+    scale: float,
+    window: int,
+    weights: Any,
+    out: Any,
+) -> None:
+    """Up to four queries of one key head, counted by row and then by member. They read together the stretch
+    that all of them see. Each still sums in one order, so its result does not depend on the others."""
+    slots, row_starts, positions = layout
+    count = min(_BUNDLE, len(heads) * group - first)
+    table, begin, end = (
+        slots[row_starts[first // group] :],
+        0,
+        positions[first // group] + 1 if count > 2 else 0,
+    )
+    for row in range(first // group, (first + count - 1) // group + 1):
+        begin = max(begin, positions[row] + 1 - window)
+        end = _common_length(table, slots[row_starts[row] :], min(end, positions[row] + 1))
+    places = (
+        _place(group, head, first),
+        _place(group, head, first + min(1, count - 1)),
+        _place(group, head, first + min(2, count - 1)),
+        _place(group, head, first + count - 1),
+    )
+    together = table[begin:end]
+    score_four(heads, places, cache, together, scale, weights, begin)
+    for number in range(count):
+        row, member = places[number]
+        own, lowest, start, stop = _stretches(layout, row, window, begin, end)
+        query, scores = heads[row, member], weights[number]
+        score(query, cache, own[lowest:start], scale, scores[lowest:])
+        score(query, cache, own[stop:], scale, scores[stop:])
+        soften(scores[lowest:], len(own) - lowest)
+        mix(cache, own[lowest:start], scores[lowest:], out[row, member])
+    if count < _BUNDLE:
+        weights[-1, begin:end] = weights[count - 1, begin:end]
+    mix_four(cache, together, weights, begin, out, places)
+    for number in range(count):
+        row, member = places[number]
+        own, _, _, stop = _stretches(layout, row, window, begin, end)
+        mix(cache, own[stop:], weights[number, stop:], out[row, member])
+
+
+@kernel()
+def _place(group: int, head: int, number: int) -> Any:
+    return number // group, head * group + number % group
+
+
+@kernel()
+def _stretches(layout: Any, row: int, window: int, begin: int, end: int) -> Any:
+    """A row's slots, the first that it sees, and the start and stop of those that its bundle reads together."""
+    slots, row_starts, positions = layout
+    lowest = max(positions[row] + 1 - window, 0)
+    start, stop = (begin, end) if begin < end else (lowest, lowest)
+    return slots[row_starts[row] : row_starts[row] + positions[row] + 1], lowest, start, stop
+
+
+@kernel()
+def _common_length(one: Any, other: Any, most: int) -> int:
+    """Two walks through the page tree never meet again once they part."""
+    least = 0
+    while least < most:
+        middle = (least + most + 1) // 2
+        least, most = (middle, most) if one[middle - 1] == other[middle - 1] else (least, middle - 1)
+    return least
 
 
 @kernel()
@@ -92,53 +161,3 @@ def _remember(key: Any, value: Any, slot: Any) -> None:
 def _within_half_range(value: Any) -> Any:
     floor, flip = splat(-_HALF_MAX), splat(-1.0)
     return larger(floor, larger(floor, value) * flip) * flip
-
-
-@kernel()
-def _score(query: Any, cache: Any, visible: Any, scale: float, scores: Any) -> None:
-    size = len(query)
-    for index in range(len(visible)):
-        upcoming = visible[min(index + _SLOTS_AHEAD, len(visible) - 1)] * 2 * size
-        key = visible[index] * 2 * size
-        even = odd = splat(0.0)
-        for at in range(0, size, STRIP):
-            prefetch(cache, upcoming + 2 * at)
-            prefetch(cache, upcoming + 2 * at + _HALVES_PER_LINE)
-            even = fma(load(query, at), load(cache, key + at), even)
-            odd = fma(load(query, at + 8), load(cache, key + at + 8), odd)
-            even = fma(load(query, at + 16), load(cache, key + at + 16), even)
-            odd = fma(load(query, at + 24), load(cache, key + at + 24), odd)
-        scores[index] = total(even + odd) * np.float32(scale)
-
-
-@kernel()
-def _soften(scores: Any, count: int) -> Any:
-    """Turn scores into unnormalised weights, in place, and return their sum."""
-    store(scores, count, splat(-np.inf))
-    peak = splat(-np.inf)
-    for at in range(0, count, LANES):
-        peak = larger(peak, load(scores, at))
-    peak, sums = splat(largest(peak)), splat(0.0)
-    for at in range(0, count, LANES):
-        weights = exp(load(scores, at) - peak)
-        store(scores, at, weights)
-        sums = sums + weights
-    return total(sums)
-
-
-@kernel()
-def _mix(cache: Any, visible: Any, weights: Any, weight_sum: float, out: Any) -> None:
-    size = len(out)
-    inverse = splat(1 / weight_sum)
-    for at in range(0, size, STRIP):
-        first = second = third = fourth = splat(0.0)
-        for index in range(len(visible)):
-            weight, value = splat(weights[index]), (visible[index] * 2 + 1) * size + at
-            first = fma(weight, load(cache, value), first)
-            second = fma(weight, load(cache, value + 8), second)
-            third = fma(weight, load(cache, value + 16), third)
-            fourth = fma(weight, load(cache, value + 24), fourth)
-        store(out, at, first * inverse)
-        store(out, at + 8, second * inverse)
-        store(out, at + 16, third * inverse)
-        store(out, at + 24, fourth * inverse)

@@ -27,11 +27,11 @@ class Int8Projection(nn.Module):
         if layer.norm is not None:
             signs, epsilon = signs * layer.norm.weight.detach().float().numpy(), layer.norm.variance_epsilon
         self._bias = None if bias is None else bias.detach().float()
-        self._constants = (signs, float(epsilon), *weights)
+        self.constants = (signs, float(epsilon), *weights)
 
     def forward(self, inputs: Tensor) -> Tensor:
         rows = np.ascontiguousarray(inputs.numpy())
-        padded = product.project(rows.reshape(-1, rows.shape[-1]), *self._constants)
+        padded = product.project(rows.reshape(-1, rows.shape[-1]), *self.constants)
         outputs = torch.from_numpy(padded[:, : self._outputs].reshape(*rows.shape[:-1], self._outputs))
         return outputs if self._bias is None else outputs + self._bias
 

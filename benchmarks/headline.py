@@ -1,0 +1,129 @@
+"""`auto` against a vote of 16 and the adaptive peers, all over the same samples in the same orders.
+
+Each peer gets hindsight: its cheapest setting that comes within half a point of that vote on these very
+questions, or else its most accurate. `auto` must then match that setting's accuracy.
+"""
+
+import argparse
+import json
+import subprocess
+from collections import defaultdict
+from pathlib import Path
+
+import deepconf
+import numpy as np
+from experiment import PRICES, Study, run
+from record import DEEP_DEVELOPMENT, NO_CAP, RECORDING, SIZES, problems_of
+
+import uarcs
+from uarcs.api.blocking import run_cancellable
+from uarcs.evaluation.analysis import compute_to_match, gain_over
+from uarcs.evaluation.results import Row
+from uarcs.evaluation.trial import orders_of
+from uarcs.fitting.rollouts import Rollouts, roll_out
+
+DEPTH = ORDERS = 16
+NEAR_ENOUGH = 0.005
+QUESTIONS = {"development": DEEP_DEVELOPMENT[0], "sealed": SIZES["sealed"][0]}
+
+
+def answers_of(found: Rollouts) -> list[int | None]:
+    group_of = {each.node: number for number, group in enumerate(found.groups) for each in group}
+    return [group_of.get(each.node) for each in found.samples]
+
+
+def is_right(found: Rollouts, answer: int | None) -> bool:
+    return answer is not None and found.right[found.groups[answer][0].node]
+
+
+def row_of(name: str, outcomes: list[tuple[bool, int]]) -> Row:
+    """From each question's outcome in each order."""
+    right, tokens = np.reshape(outcomes, (-1, ORDERS, 2)).mean(1).T
+    columns = {"right": right.tolist(), "generated_tokens": tokens.tolist()}
+    return Row(strategy=name, budget=None, mean_budget=None, orders=ORDERS, columns=columns)
+
+
+def its_hub_rows(questions: list[Rollouts], python: str) -> list[Row]:
+    searches = [
+        (found, answers_of(found), order) for found in questions for order in orders_of(DEPTH, ORDERS)
+    ]
+    given = json.dumps([[answers[at] for at in order] for _, answers, order in searches])
+    worker = Path(__file__).with_name("its_hub_worker.py")
+    done = subprocess.run([python, worker], input=given, stdout=subprocess.PIPE, text=True, check=True)
+    return [
+        row_of(
+            f"its-hub {name}",
+            [
+                (
+                    pick is not None and is_right(found, answers[order[pick]]),
+                    sum(found.samples[at].node.position for at in order[:used]),
+                )
+                for (found, answers, order), (pick, used) in zip(searches, outcomes, strict=True)
+            ],
+        )
+        for name, outcomes in json.loads(done.stdout).items()
+    ]
+
+
+def deepconf_rows(questions: list[Rollouts]) -> list[Row]:
+    outcomes = defaultdict(list)
+    for found in questions:
+        for window in deepconf.WINDOWS:
+            pairs = zip(answers_of(found), found.samples, strict=True)
+            traces = [deepconf.trace_of(answer, each.node.span.entropies, window) for answer, each in pairs]
+            for setting in deepconf.settings():
+                name = "DeepConf, window {}, warm-up {}, keep {}, consensus {}".format(window, *setting)
+                for order in orders_of(DEPTH, ORDERS):
+                    answer, tokens = deepconf.deepconf([traces[at] for at in order], *setting)
+                    outcomes[name].append((is_right(found, answer), tokens))
+    return [row_of(name, own) for name, own in outcomes.items()]
+
+
+def best_settings(rows: list[Row], vote: Row) -> list[Row]:
+    by_peer = defaultdict(list)
+    for row in rows:
+        by_peer[row.strategy.split(",")[0]].append(row)
+    enough = vote["right"].mean() - NEAR_ENOUGH
+    return [
+        max(own, key=lambda row: (min(row["right"].mean(), enough), -row["generated_tokens"].mean()))
+        for own in by_peer.values()
+    ]
+
+
+def saving(auto: list[Row], peer: Row, measure: str) -> str:
+    match = compute_to_match(auto, peer, measure)
+    return f"{match.saving:.1f} ({match.interval.low:.1f} to {match.interval.high:.1f})"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--set", choices=QUESTIONS, default="development")
+    parser.add_argument("--its-hub", metavar="PYTHON", help="an interpreter that has its-hub 1.2.0")
+    arguments = parser.parse_args()
+    ladder = [f"auto:n={DEPTH},price={price}" for price in (1, *PRICES, 0)]
+    study = Study(arguments.set, QUESTIONS[arguments.set], DEPTH, [f"vote:n={DEPTH}", *ladder])
+    vote, *auto = run(study, arguments.data, orders=ORDERS, replay_only=True).rows
+    with uarcs.Solver(recording=RECORDING, replay_only=True, profile="none", force_answer=False) as solver:
+        problems = problems_of(arguments.data, study.set)[: study.questions]
+        questions = [
+            run_cancellable(roll_out(solver, each, DEPTH, NO_CAP, branch=False)) for each in problems
+        ]
+    peers = deepconf_rows(questions) + (
+        its_hub_rows(questions, arguments.its_hub) if arguments.its_hub else []
+    )
+    print(
+        f"{study.questions} questions\n| Against | Accuracy | Tokens | Times fewer for `auto` |\n|---|---|---|---|"
+    )
+    for peer in (vote, *best_settings(peers, vote)):
+        accuracy, tokens = peer["right"].mean(), peer["generated_tokens"].mean()
+        print(
+            f"| {peer.strategy} | {accuracy:.1%} | {tokens:,.0f} | {saving(auto, peer, 'generated_tokens')} |"
+        )
+    print(f"In FLOPs, against the vote: {saving(auto, vote, 'flops')}")
+    gain, interval = gain_over(auto[-1]["right"], vote["right"])
+    print(f"At the vote's tokens, `auto` is {100 * gain:+.1f} points {np.round(100 * np.array(interval), 1)}")
+
+
+if __name__ == "__main__":
+    main()
