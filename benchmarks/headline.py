@@ -112,9 +112,7 @@ def main() -> None:
     peers = deepconf_rows(questions) + (
         its_hub_rows(questions, arguments.its_hub) if arguments.its_hub else []
     )
-    print(
-        f"{study.questions} questions\n| Against | Accuracy | Tokens | Times fewer for `auto` |\n|---|---|---|---|"
-    )
+    print(f"{study.questions} questions\n| Against | Accuracy | Tokens | Times fewer |\n|---|---|---|---|")
     for peer in (vote, *best_settings(peers, vote)):
         accuracy, tokens = peer["right"].mean(), peer["generated_tokens"].mean()
         print(

@@ -1,7 +1,9 @@
-"""`auto` with no profile against the Beta test, on pools that other projects published."""
+"""`auto` with no profile against the Beta test, on the recording and on pools that others published."""
 
 import argparse
 from pathlib import Path
+
+from experiment import STUDIES, run
 
 import uarcs
 from uarcs.evaluation.analysis import gain_over
@@ -9,19 +11,26 @@ from uarcs.evaluation.analysis import gain_over
 POOLS = ("boinf", "rasc_gpt35", "qwen25_math_rm")
 
 
+def show(name: str, evaluation: uarcs.Evaluation) -> None:
+    beta, auto = evaluation.rows
+    gain, (low, high) = gain_over(auto["right"], beta["right"])
+    print(
+        f"| {name} | {len(beta['right'])} | {beta['right'].mean():.1%} "
+        f"| {100 * gain:+.1f} ({100 * low:+.1f} to {100 * high:+.1f}) "
+        f"| {beta['generated_tokens'].sum() / auto['generated_tokens'].sum():.2f} |",
+        flush=True,
+    )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("pools", type=Path)
-    files = [file for pool in POOLS for file in sorted((parser.parse_args().pools / pool).iterdir())]
-    print("| Pool | n | `adaptive-vote` | `auto` against it | Times fewer tokens |\n|---|---|---|---|---|")
-    for file in files:
-        beta, auto = uarcs.evaluate(file, strategies=["adaptive-vote", "auto"]).rows
-        gain, (low, high) = gain_over(auto["right"], beta["right"])
-        print(
-            f"| {file.name.split('.json')[0].removeprefix('analysis_')} | {len(beta['right'])} "
-            f"| {beta['right'].mean():.1%} | {100 * gain:+.1f} ({100 * low:+.1f} to {100 * high:+.1f}) "
-            f"| {beta['generated_tokens'].sum() / auto['generated_tokens'].sum():.2f} |",
-            flush=True,
+    parser.add_argument("data", type=Path)
+    data, strategies = parser.parse_args().data, ["adaptive-vote", "auto"]
+    print("| Samples | n | `adaptive-vote` | `auto` against it | Times fewer tokens |\n|---|---|---|---|---|")
+    show("ours", run(STUDIES["deep"]._replace(strategies=strategies), data, profile="none", replay_only=True))
+    for file in (file for pool in POOLS for file in sorted((data / "pools" / pool).iterdir())):
+        show(
+            file.name.split(".json")[0].removeprefix("analysis_"), uarcs.evaluate(file, strategies=strategies)
         )
 
 

@@ -27,6 +27,7 @@ pytest.importorskip("triton")
 from uarcs.engine.cuda import attention as kernels
 from uarcs.engine.cuda import sampling as fused
 from uarcs.engine.cuda.runner import CudaRunner
+from uarcs.engine.cuda.trial import try_kernels
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 SMALLEST_SHARED_MEMORY = 99 * 1024
@@ -132,6 +133,15 @@ def test_logits_that_are_not_numbers_show_in_the_entropy_and_still_give_a_token(
     logits[0, 5] = logits[1] = torch.nan
     assert fused.draw(logits, logits.new_tensor([(0.7, 0.5, -1)] * 2), tokens)[:, 1].isnan().all()
     assert all(0 <= token < 3000 for token in tokens.tolist())
+
+
+def test_the_trial_at_load_passes_sound_kernels_and_catches_a_wrong_one(monkeypatch):
+    model = tiny_model(num_hidden_layers=1).to(DEVICE)
+    try_kernels(model)
+    sound = kernels.attend
+    monkeypatch.setattr(kernels, "attend", lambda heads, _, *rest: sound(heads, None, *rest))
+    with pytest.raises(ArithmeticError, match="attention"):
+        try_kernels(model)
 
 
 def streams(runner):

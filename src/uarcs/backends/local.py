@@ -33,7 +33,10 @@ class _Draft:
     final: bool = False
 
     def span(self) -> Span:
-        return replace(Span(*zip(*self.tokens.copy(), strict=True)), final=self.final)
+        if not (tokens := self.tokens.copy()):
+            return Span()
+        ids, pieces, entropies, logprobs = zip(*tokens, strict=True)
+        return Span(ids, pieces, entropies, logprobs, final=self.final)
 
 
 class LocalBackend:

@@ -42,7 +42,7 @@ def make_runner(
             attend, cache_dtype = compiled.attend, torch.float16
     join_projections(model.to(device) if device else model.float())
     cache_bytes = cache_bytes or _default_cache_bytes(device)
-    if device and precision == "auto" and cuda.supported(device):
+    if precision == "auto" and cuda.supported(model):
         from uarcs.engine.cuda.runner import CudaRunner
 
         return CudaRunner(model, cache_bytes, _GPU_BATCH, _GPU_ROWS)

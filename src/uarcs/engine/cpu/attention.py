@@ -124,7 +124,7 @@ def _place(group: int, head: int, number: int) -> Any:
 
 @kernel()
 def _stretches(layout: Any, row: int, window: int, begin: int, end: int) -> Any:
-    """A row's slots, the first that it sees, and the start and stop of those that its bundle reads together."""
+    """A row's slots, the first that it sees, and the start and stop of those that its bundle shares."""
     slots, row_starts, positions = layout
     lowest = max(positions[row] + 1 - window, 0)
     start, stop = (begin, end) if begin < end else (lowest, lowest)

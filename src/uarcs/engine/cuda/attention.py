@@ -1,4 +1,4 @@
-# mypy: ignore-errors
+# mypy: disable-error-code="untyped-decorator"
 """Attention over the slot table in three Triton kernels: store, run the tasks, merge their parts."""
 
 from typing import NamedTuple
@@ -29,6 +29,11 @@ class DeviceLayout(NamedTuple):
     lanes: int
     """Queries in a task's matrix products."""
     most_parts: int
+
+
+def lanes_for(group: int, many_rows: bool) -> int:
+    """Wide products pay for prompts and for grouped queries. Otherwise most lanes would be empty."""
+    return max(64 if many_rows or group > 1 else 16, 1 << (group - 1).bit_length())
 
 
 def attend(

@@ -55,7 +55,7 @@ class CudaRunner(PagedRunner):
         sent = _pinned(np.array(choices, np.float32)).to(self._chosen.device, non_blocking=True)
         drawn = sampling.draw(predictions.logits, sent, self._chosen), unit_halves(predictions.states)
         numbers, states = (each.to("cpu", non_blocking=True) for each in drawn)
-        arrived = torch.cuda.Event()
+        arrived = torch.cuda.Event()  # type: ignore[no-untyped-call]
         arrived.record()
 
         def wait() -> Drawn:
@@ -125,9 +125,7 @@ class CudaRunner(PagedRunner):
         return self._pass(tokens.where(tokens >= 0, sampled).long(), positions.long(), keep, layout)
 
     def _lanes(self, rows: int) -> int:
-        """Wide products pay for prompts and for grouped queries. Otherwise most lanes would be empty."""
-        least = 16 if self._group == 1 and rows <= self.max_batch else 64
-        return max(least, 1 << (self._group - 1).bit_length())
+        return attention.lanes_for(self._group, many_rows=rows > self.max_batch)
 
 
 def _most_pieces(rows: int) -> int:

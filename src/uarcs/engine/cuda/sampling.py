@@ -1,4 +1,4 @@
-# mypy: ignore-errors
+# mypy: disable-error-code="untyped-decorator"
 """`engine.sampling.draw` in two Triton kernels, which read the logits once."""
 
 import torch
@@ -66,7 +66,7 @@ def _summarise(
 
 
 @triton.jit
-def _invert(weights: tl.tensor, share: tl.tensor, count: tl.constexpr) -> tuple:
+def _invert(weights: tl.tensor, share: tl.tensor, count: tl.constexpr) -> tuple[tl.tensor, tl.tensor]:
     # A parallel running sum can rise at an entry that weighs nothing.
     running, index = tl.where(weights > 0, tl.cumsum(weights, 0), 0.0), tl.arange(0, count)
     target = tl.minimum(tl.maximum(share, 0.0), _LARGEST_SHARE) * tl.max(running, 0)
