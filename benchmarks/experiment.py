@@ -4,14 +4,18 @@ import argparse
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 from record import DEEP_DEVELOPMENT, RECORDING, SIZES, problems_of
 
 import uarcs
 from uarcs.cli.eval_display import show_evaluation
+from uarcs.evaluation import analysis
 from uarcs.evaluation.arms import sizes_up_to
 from uarcs.evaluation.report import plots, tables
+from uarcs.evaluation.results import Evaluation
 
 PRICES = (0.0006, 0.0004, 0.00025, 0.00015, 0.00004)
+WHOLE = ("vote", "weighted-vote", "best-of-n")
 
 
 class Study(NamedTuple):
@@ -26,8 +30,7 @@ class Study(NamedTuple):
 
 def fixed(depth: int) -> list[str]:
     sizes = sorted({3, *sizes_up_to(depth)} - {1})
-    families = ("vote", "weighted-vote", "best-of-n")
-    return ["vote:n=1", *(f"{family}:n={size}" for family in families for size in sizes)]
+    return ["vote:n=1", *(f"{family}:n={size}" for family in WHOLE for size in sizes)]
 
 
 def whole_samples(depth: int) -> list[str]:
@@ -48,12 +51,12 @@ STUDIES = {
     "deep": Study(
         "development",
         *DEEP_DEVELOPMENT,
-        ["greedy", *whole_samples(16), "compute-optimal"],
+        ["greedy", *whole_samples(16)],
         figure=Path("docs/accuracy.svg"),
     ),
     "controller": Study(
         "development",
-        150,
+        100,
         4,
         [
             *fixed(4),
@@ -67,20 +70,21 @@ STUDIES = {
     ),
     "trees": Study(
         "development",
-        40,
-        16,
+        30,
+        8,
         [
             *fixed(8),
             *(f"{search}:n={size},m=2" for search in ("dvts", "beam") for size in (2, 4, 8)),
             *(f"revise:length={length}" for length in (2, 3, 4)),
-            "compute-optimal",
         ],
-        mean_budgets=(400, 800, 1600),
+    ),
+    "compute-optimal": Study(
+        "development", *DEEP_DEVELOPMENT, [*fixed(8), "compute-optimal"], (400, 800, 1600)
     ),
 } | {name: other_benchmark(name) for name in ("math500", "arc-challenge", "humaneval", "mbpp")}
 
 
-def run(study: Study, data: Path, **options) -> uarcs.Evaluation:
+def run(study: Study, data: Path, **options) -> Evaluation:
     return uarcs.evaluate(
         problems_of(data, study.set)[: study.questions],
         strategies=study.strategies,
@@ -91,6 +95,26 @@ def run(study: Study, data: Path, **options) -> uarcs.Evaluation:
         force_answer=False,
         **options,
     )
+
+
+def at_equal_tokens(evaluation: Evaluation) -> None:
+    """Each search against whole samples of the same mean cost, read off their curve in log tokens."""
+    families = analysis.families(evaluation.rows)
+    if not families.keys() >= set(WHOLE):
+        return
+    print("Search | Tokens | Accuracy", *(f"Against {name}" for name in WHOLE), sep=" | ")
+    for family, rows in families.items():
+        if family not in (*WHOLE, "greedy", "adaptive-vote"):
+            spent, gains = [row["generated_tokens"].mean() for row in rows], []
+            for name in WHOLE:
+                curve = families[name] if name == "vote" else [families["vote"][0], *families[name]]
+                logs = np.log([row["generated_tokens"].mean() for row in curve])
+                shares = [np.interp(np.log(spent), logs, corner).mean() for corner in np.eye(len(curve))]
+                theirs = np.array(shares) @ [row["right"] for row in curve]
+                gain, (low, high) = analysis.gain_over(np.mean([row["right"] for row in rows], 0), theirs)
+                gains.append(f"{100 * gain:+.1f} ({100 * low:+.1f} to {100 * high:+.1f})")
+            accuracy = ", ".join(f"{row['right'].mean():.0%}" for row in rows)
+            print(family, ", ".join(f"{each:.0f}" for each in spent), accuracy, *gains, sep=" | ")
 
 
 def main() -> None:
@@ -107,6 +131,7 @@ def main() -> None:
         show_evaluation(evaluation)
         headings, rows = tables.matches(evaluation)
         print(*(" | ".join(row) for row in (headings, *rows)), sep="\n")
+        at_equal_tokens(evaluation)
         if study.figure:
             svg = plots.accuracy_against(evaluation, "Generated tokens", lambda row: row["generated_tokens"])
             study.figure.write_text(svg, "utf-8")

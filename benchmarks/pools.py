@@ -7,11 +7,12 @@ from experiment import STUDIES, run
 
 import uarcs
 from uarcs.evaluation.analysis import gain_over
+from uarcs.evaluation.results import Evaluation
 
 POOLS = ("boinf", "rasc_gpt35", "qwen25_math_rm")
 
 
-def show(name: str, evaluation: uarcs.Evaluation) -> None:
+def show(name: str, evaluation: Evaluation) -> None:
     beta, auto = evaluation.rows
     gain, (low, high) = gain_over(auto["right"], beta["right"])
     print(

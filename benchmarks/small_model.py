@@ -12,6 +12,7 @@ from uarcs.api.blocking import run_cancellable
 from uarcs.cli.eval_display import show_evaluation
 from uarcs.evaluation import analysis
 from uarcs.evaluation.report import tables
+from uarcs.evaluation.results import Evaluation
 from uarcs.evaluation.scoring import calibration
 from uarcs.fitting.labels import step_labels
 from uarcs.fitting.rollouts import roll_out
@@ -24,7 +25,7 @@ TRAINING_QUESTIONS, TRAINING_SAMPLES, DEPTH = 150, 4, 8
 STRATEGIES = [*fixed(DEPTH), *(f"{name}:n=6" for name in ("vote", "weighted-vote", "best-of-n")), "auto:n=8"]
 
 
-def against_greedy(small: uarcs.Evaluation, large: uarcs.Evaluation) -> None:
+def against_greedy(small: Evaluation, large: Evaluation) -> None:
     """Difficulty is by the large model's samples, which neither row uses."""
     (greedy,) = large.rows
     affordable = [row for row in small.rows if row["flops"].mean() <= greedy["flops"].mean()]
@@ -54,7 +55,7 @@ def calibrations(problems: list, own: uarcs.Profile) -> None:
         print(f"Confidence, by {name}:", dict(zip(headings, row, strict=True)))
 
 
-def evaluate(problems: list, strategies: list[str], profile: uarcs.Profile, **options) -> uarcs.Evaluation:
+def evaluate(problems: list, strategies: list[str], profile: uarcs.Profile, **options) -> Evaluation:
     options |= {"depth": DEPTH, "recording": RECORDING, "force_answer": False}
     return uarcs.evaluate(problems, MODEL, strategies=strategies, profile=profile, **options)
 
