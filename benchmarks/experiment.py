@@ -70,7 +70,7 @@ STUDIES = {
     ),
     "trees": Study(
         "development",
-        30,
+        20,
         8,
         [
             *fixed(8),

@@ -28,7 +28,7 @@ STRATEGIES = [*fixed(DEPTH), *(f"{name}:n=6" for name in ("vote", "weighted-vote
 def against_greedy(small: Evaluation, large: Evaluation) -> None:
     """Difficulty is by the large model's samples, which neither row uses."""
     (greedy,) = large.rows
-    affordable = [row for row in small.rows if row["flops"].mean() <= greedy["flops"].mean()]
+    affordable = [row for row in small.rows if row["flops"].mean() <= 1.05 * greedy["flops"].mean()]
     dearest = [rows[-1] for rows in analysis.families(affordable).values()]
     both = large.model_copy(update={"rows": [greedy, *dearest]})
     for row in both.rows:

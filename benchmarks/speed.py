@@ -66,7 +66,10 @@ def engines(size: str, questions: list[str], peers: Path | None, repeats: int) -
         print(f"| {size} | {name}", *cells, f"{measured['peak_bytes'] / 1e9:.1f} GB |", sep=" | ", flush=True)
 
     report("`uarcs`", run_worker(sys.executable, "uarcs", runs, model=folder_of(size)))
-    report("its matrix products alone", run_worker(sys.executable, "products", runs, model=folder_of(size)))
+    if size == SIZES[0]:
+        report(
+            "its matrix products alone", run_worker(sys.executable, "products", runs, model=folder_of(size))
+        )
     for engine, file in {"openvino": f"{size}-ov", "llama_cpp": f"{size}.gguf"}.items() if peers else ():
         python, paths = peers / "bin/python", {"model": str(peers / file), "source": folder_of(size)}
         trial = [(["What is 17 * 23?"], 16, 6)]
