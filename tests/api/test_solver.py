@@ -117,3 +117,15 @@ def test_the_api_imports_no_torch():
         "import sys, uarcs, uarcs.cli; uarcs.Solver(); print({'torch', 'sympy', 'numba'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+@pytest.mark.parametrize(("options", "widest"), [({}, 40), ({"deadline": 60}, 16)])
+def test_questions_fill_a_local_engine_unless_they_have_a_deadline(
+    tiny_backend, monkeypatch, options, widest
+):
+    runner, widths = tiny_backend.engine.runner, []
+    step = runner.step
+    monkeypatch.setattr(runner, "step", lambda sequences: widths.append(len(sequences)) or step(sequences))
+    solver = uarcs.Solver(tiny_backend, strategy="greedy", max_tokens=30, force_answer=False)
+    solver.solve_many([f"{number}?" for number in range(40)], **options)
+    assert max(widths) == widest

@@ -266,7 +266,7 @@ def test_this_path_runs_without_torch():
         )
     assert (done.returncode, done.stderr) == (0, "")
     assert "Answer   12" in done.stdout
-    assert "Price    0.000200" in done.stdout
+    assert "Price    0.000150" in done.stdout
 
 
 def test_a_served_model_can_be_fitted():

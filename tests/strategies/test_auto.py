@@ -52,11 +52,16 @@ def test_where_the_profile_does_not_hold_the_vote_decides_when_to_stop(profile, 
 
 @pytest.mark.parametrize(
     ("answers", "drawn", "ending"),
-    [([7], 3, "confident"), ([7, 8, 7, 7, 7], 5, "confident"), ([7, 8], 15, "finished")],
+    [([7], 3, "confident"), ([7, 8, 7, 7, 7], 5, "confident"), ([7, 8], 16, "finished")],
 )
 def test_with_no_profile_it_stops_at_a_lead_of_three_or_one_that_will_hardly_turn(answers, drawn, ending):
     result = Solver(Simulated(in_turn(*map(solution, answers)))).solve("What is 3 + 4?")
     assert (result.answer, len(result.candidates), result.ending) == ("7", drawn, ending)
+
+
+def test_two_samples_are_both_drawn_when_no_more_are_allowed():
+    result = Solver(Simulated(in_turn(solution(7), solution(8)))).solve("What is 3 + 4?", strategy="auto:n=2")
+    assert len(result.candidates) == 2
 
 
 def test_with_no_verifier_the_answer_that_the_model_was_surer_of_wins_a_tie():

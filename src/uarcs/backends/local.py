@@ -27,6 +27,7 @@ _MOST_CHARS_PER_TOKEN = 32
 class _Draft:
     """A reply that grows on the engine's thread. A `Span` would be copied for every token."""
 
+    stops: list[str]
     tokens: list[tuple[int, str, float, float]] = field(default_factory=list)
     text: str = ""
     states: list[NDArray[np.float16]] = field(default_factory=list)
@@ -36,7 +37,7 @@ class _Draft:
         if not (tokens := self.tokens.copy()):
             return Span()
         ids, pieces, entropies, logprobs = zip(*tokens, strict=True)
-        return Span(ids, pieces, entropies, logprobs, final=self.final)
+        return _ended_at_stop(Span(ids, pieces, entropies, logprobs, final=self.final), self.stops)
 
 
 class LocalBackend:
@@ -93,20 +94,18 @@ class LocalBackend:
         context = request.prompt.ids + request.prefix
         given = request.prompt.extras.get("stop") or []
         stops = [stop for stop in ([given] if isinstance(given, str) else given) if stop]
+        draft = _Draft(stops)
 
-        def enough(draft: _Draft) -> bool:
+        def enough() -> bool:
             if len(draft.tokens) >= request.max_tokens or (request.stop and request.stop(draft.text)):
                 return True
-            return bool(stops) and any(stop in draft.text for stop in stops)
+            return draft.final or (bool(stops) and any(stop in draft.text for stop in stops))
 
-        try:
-            await self._run(context, (), reply, enough, request.states, request.path[-1].temperature, key)
-        finally:
-            reply.span = _ended_at_stop(reply.span, stops)
+        await self._run(context, (), reply, draft, enough, request.states, request.path[-1].temperature, key)
 
     async def read(self, prompt: Prompt, prefix: tuple[int, ...], ids: tuple[int, ...]) -> Span:
-        reply = Reply()
-        await self._run(prompt.ids + prefix, ids, reply, lambda draft: len(draft.tokens) == len(ids), True)
+        reply, draft = Reply(), _Draft([])
+        await self._run(prompt.ids + prefix, ids, reply, draft, lambda: len(draft.tokens) == len(ids), True)
         return reply.span
 
     async def _run(
@@ -114,12 +113,13 @@ class LocalBackend:
         context: tuple[int, ...],
         given: tuple[int, ...],
         reply: Reply,
-        enough: Callable[[_Draft], bool],
+        draft: _Draft,
+        enough: Callable[[], bool],
         keep_states: bool,
         temperature: float = 0.0,
         key: bytes = b"",
     ) -> None:
-        decode, draft = self._decoder_after(context), _Draft()
+        decode = self._decoder_after(context)
 
         def receive(token: Token) -> bool:
             draft.final = token.id in self.end_tokens
@@ -128,7 +128,7 @@ class LocalBackend:
             draft.text += piece
             if keep_states:
                 draft.states.append(token.state.copy())
-            return not ((draft.final and not given) or enough(draft))
+            return not enough()
 
         job = Job(Sequence([*context, *given], wanted=len(context) - 1), receive, temperature, key)
         reply.peek = draft.span

@@ -91,7 +91,9 @@ async def _sample_until_ahead(context: Context, most: int) -> None:
         leader, runner_up, *_ = [*sorted(weights, reverse=True), 0, 0]
         lead = round((leader - runner_up) * sum(map(len, groups)) / (sum(weights) or 1), 6)
         # The samples that are left move a lead by about the root of their number.
-        needed = next(more for more in range(left + 1) if lead + more >= min(_SAFE_LEAD, sqrt(left - more)))
+        needed = next(
+            more for more in range(left + 1) if lead + more >= min(_SAFE_LEAD, sqrt(left - more + 1))
+        )
         if not needed:
             context.confident = lead >= _SAFE_LEAD
             return
