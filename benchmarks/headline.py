@@ -18,6 +18,7 @@ from record import DEEP_DEVELOPMENT, NO_CAP, RECORDING, SIZES, problems_of
 import uarcs
 from uarcs.api.blocking import run_cancellable
 from uarcs.evaluation.analysis import compute_to_match, gain_over
+from uarcs.evaluation.report.tables import saving_text
 from uarcs.evaluation.results import Row
 from uarcs.evaluation.trial import orders_of
 from uarcs.fitting.rollouts import Rollouts, roll_out
@@ -91,8 +92,7 @@ def best_settings(rows: list[Row], vote: Row) -> list[Row]:
 
 
 def saving(auto: list[Row], peer: Row, measure: str) -> str:
-    match = compute_to_match(auto, peer, measure)
-    return f"{match.saving:.1f} ({match.interval.low:.1f} to {match.interval.high:.1f})"
+    return saving_text(compute_to_match(auto, peer, measure)) or "not reached"
 
 
 def main() -> None:

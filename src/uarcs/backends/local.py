@@ -33,6 +33,9 @@ class _Draft:
     states: list[NDArray[np.float16]] = field(default_factory=list)
     final: bool = False
 
+    def __len__(self) -> int:
+        return len(self.tokens)
+
     def span(self) -> Span:
         if not (tokens := self.tokens.copy()):
             return Span()
@@ -97,15 +100,13 @@ class LocalBackend:
         draft = _Draft(stops)
 
         def enough() -> bool:
-            if len(draft.tokens) >= request.max_tokens or (request.stop and request.stop(draft.text)):
-                return True
-            return draft.final or (bool(stops) and any(stop in draft.text for stop in stops))
+            return request.is_met_by(draft) or (bool(stops) and any(stop in draft.text for stop in stops))
 
         await self._run(context, (), reply, draft, enough, request.states, request.path[-1].temperature, key)
 
     async def read(self, prompt: Prompt, prefix: tuple[int, ...], ids: tuple[int, ...]) -> Span:
         reply, draft = Reply(), _Draft([])
-        await self._run(prompt.ids + prefix, ids, reply, draft, lambda: len(draft.tokens) == len(ids), True)
+        await self._run(prompt.ids + prefix, ids, reply, draft, lambda: len(draft) == len(ids), True)
         return reply.span
 
     async def _run(

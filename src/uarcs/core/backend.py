@@ -37,6 +37,18 @@ class Prompt:
     """Further fields of an OpenAI request, such as `stop` or `tools`."""
 
 
+class Written(Protocol):
+    """Tokens so far, such as a `Span`."""
+
+    @property
+    def text(self) -> str: ...
+
+    @property
+    def final(self) -> bool: ...
+
+    def __len__(self) -> int: ...
+
+
 @dataclass(frozen=True)
 class Request:
     prompt: Prompt
@@ -54,7 +66,7 @@ class Request:
     live: bool = False
     """Someone is waiting to see the text as it comes."""
 
-    def is_met_by(self, span: Span) -> bool:
+    def is_met_by(self, span: Written) -> bool:
         return span.final or len(span) >= self.max_tokens or bool(self.stop and self.stop(span.text))
 
 

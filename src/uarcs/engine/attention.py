@@ -91,9 +91,8 @@ def _hook(
 ) -> tuple[Tensor, None]:
     heads = torch.cat([tensor[0].transpose(0, 1) for tensor in (query, key, value)], 1).contiguous()
     cache, layout, attend = paged_batch
-    return attend(heads, None, cache[module.layer_idx], layout, scaling, sliding_window or NO_WINDOW)[
-        None
-    ], None
+    mixed = attend(heads, None, cache[module.layer_idx], layout, scaling, sliding_window or NO_WINDOW)
+    return mixed[None], None
 
 
 AttentionInterface.register(IMPLEMENTATION, _hook)

@@ -52,7 +52,6 @@ class FusedLayer(nn.Module):
         self.down = Projection(mlp.down_proj, gated=True)
         normed = hasattr(attention, "q_norm")
         self.head_norms = nn.ModuleList([attention.q_norm, attention.k_norm] if normed else [])
-        self._normed = normed
         self._head_counts = [config.num_attention_heads, *[config.num_key_value_heads] * 2]
         self._index, self._size, self._scale = attention.layer_idx, attention.head_dim, attention.scaling
         self._rotates = getattr(attention, "use_rope", True)
@@ -64,7 +63,7 @@ class FusedLayer(nn.Module):
     ) -> Tensor:
         rows = hidden.shape[1]
         heads = self.heads(hidden).reshape(rows, -1, self._size)
-        if self._normed:
+        if self.head_norms:
             for norm, own in zip(self.head_norms, heads.split(self._head_counts, 1), strict=False):
                 own.copy_(functional.rms_norm(own, (self._size,), norm.weight, norm.variance_epsilon))  # type: ignore[arg-type]
         cache, layout, attend = paged_batch

@@ -46,13 +46,15 @@ def matches(evaluation: Evaluation) -> Table:
     base, rows = analysis.baseline(evaluation.rows), []
     for family, own in analysis.families(evaluation.rows).items():
         match = analysis.compute_to_match(own, base)
-        flops = _saving(analysis.compute_to_match(own, base, "flops")) if evaluation.setup.parameters else ""
+        flops = (
+            saving_text(analysis.compute_to_match(own, base, "flops")) if evaluation.setup.parameters else ""
+        )
         needed = (
             "not reached"
             if np.isinf(match.compute)
             else "at most " * match.at_cheapest + amount(match.compute)
         )
-        rows.append([family, needed, _saving(match), flops])
+        rows.append([family, needed, saving_text(match), flops])
     headings = [
         "Strategy",
         f"{evaluation.setup.unit.title()} to match {base.label}",
@@ -126,7 +128,7 @@ def amount(number: float) -> str:
     return f"{number:,.0f}" if number >= 100 else f"{number:.1f}"
 
 
-def _saving(match: analysis.Match) -> str:
+def saving_text(match: analysis.Match) -> str:
     return (
         f"{match.saving:.1f} ({match.interval.low:.1f} to {match.interval.high:.1f})" if match.saving else ""
     )
