@@ -1,11 +1,15 @@
 import copy
+import os
+import re
+import subprocess
+import sys
 
 import numba
 import numpy as np
 import pytest
 import scipy.linalg
 import torch
-from llvmlite import ir
+from llvmlite import binding, ir
 
 from uarcs.engine import attention, cpu
 
@@ -28,7 +32,7 @@ def assert_exact_product(inputs, weights):
     return out
 
 
-@pytest.mark.parametrize("rows", [0, 1, 2, 3, 4, 7, 37])
+@pytest.mark.parametrize("rows", [*range(10), 37])
 @pytest.mark.parametrize(("outputs", "width"), [(16, 32), (50, 576), (33, 2048)])
 def test_product_is_exact_and_close_to_floats_despite_outliers(rows, outputs, width):
     rng = np.random.default_rng(rows)
@@ -51,15 +55,24 @@ def test_rows_built_to_overflow_sixteen_bits_do_not():
     assert_exact_product(rows, rows)
 
 
+@pytest.mark.parametrize("missing", ["avx512", "avx512|avxvnni"])
+def test_the_routes_of_older_processors_are_exact_too(missing):
+    if not simd.has("avx512vnni"):
+        pytest.skip("this processor has no narrower route")
+    features = re.sub(rf"\+(?={missing})", "-", binding.get_host_cpu_features().flatten())
+    command = [sys.executable, "-m", "pytest", __file__, "-k", "close_to_floats or overflow"]
+    subprocess.run(command, env=os.environ | {"NUMBA_CPU_FEATURES": features}, check=True)
+
+
 def test_the_vnni_route_is_exact_with_its_instruction_emulated(monkeypatch):
-    def add_products(builder, vnni, running, unsigned, signed):
-        wide = ir.VectorType(simd.I32, 32)
+    def add_products(builder, running, unsigned, signed):
+        wide = ir.VectorType(simd.I32, signed.type.count)
         products = builder.mul(builder.zext(unsigned, wide), builder.sext(signed, wide))
         for byte in range(4):
-            running = builder.add(running, simd.shuffle(builder, products, list(range(byte, 32, 4))))
+            running = builder.add(running, simd.shuffle(builder, products, list(range(byte, wide.count, 4))))
         return running
 
-    monkeypatch.setattr(tile, "vnni_instruction", lambda features: "emulated")
+    monkeypatch.setattr(tile, "VNNI", "emulated")
     monkeypatch.setattr(tile, "add_products", add_products)
     monkeypatch.setattr(product, "_multiply", numba.njit(product._multiply.py_func))
     monkeypatch.setattr(product, "project", product.project.py_func)

@@ -40,7 +40,7 @@ def quantise_linears(model: nn.Module, cache_key: str | None = None) -> None:
     """With a key that names these weights, the result is kept on disk for the next start."""
     layers = {name: layer for name, layer in _projections(model) if _shape(layer)[1] % GROUP == 0}
     shapes = list(map(_shape, layers.values()))
-    cache, file_name = Cache("weights", _MOST_CACHED_BYTES), f"{cache_key}-{_LAYOUT_VERSION}.int8"
+    cache, file_name = Cache("weights", _MOST_CACHED_BYTES), f"{cache_key}-{_LAYOUT_VERSION}-{PANEL}.int8"
     size, memory = product.bytes_needed(shapes), None
     if cache_key:
         with suppress(OSError, ValueError):

@@ -9,9 +9,8 @@ from numpy.typing import NDArray
 
 from uarcs.engine.cpu.quantise import GROUP, WEIGHT_OFFSET, Quantised, quantise_rows
 from uarcs.engine.cpu.simd import kernel
-from uarcs.engine.cpu.tile import LINE, PANEL, multiply_tile
+from uarcs.engine.cpu.tile import LINE, PANEL, TILE_ROWS, multiply_tile
 
-_TILE_ROWS = 4
 _GROUP_LINES = GROUP * PANEL // LINE
 
 
@@ -59,21 +58,14 @@ def _multiply(activations: Any, panels: Any, panel_scales: Any, out: Any) -> Non
     # A parallel loop takes arrays, not tuples of them.
     values, scales, offsets, totals = activations
     rows, size = len(values), panels.shape[1]
-    tiles = -(-rows // _TILE_ROWS)
+    tiles = -(-rows // TILE_ROWS)
     # Each tile fetches its share of the next panel, so memory is read while the arithmetic runs.
     lines = -(-_GROUP_LINES // max(tiles, 1))
     share = lines * LINE * offsets.shape[1]
     lead = size if tiles > 1 else 4096
     for panel in prange(len(panels)):
         arrays = (values, scales, offsets, totals, panels, panel_scales, out)
-        for row in range(0, rows, _TILE_ROWS):
-            fetched = row // _TILE_ROWS * share
+        for row in range(0, rows, TILE_ROWS):
+            fetched = row // TILE_ROWS * share
             place = (row, np.intp(panel), lead + fetched, lines if fetched < size else 0)
-            if rows - row >= 4:
-                multiply_tile(4, arrays, place)
-            elif rows - row == 3:
-                multiply_tile(3, arrays, place)
-            elif rows - row == 2:
-                multiply_tile(2, arrays, place)
-            else:
-                multiply_tile(1, arrays, place)
+            multiply_tile(min(rows - row, TILE_ROWS), arrays, place)

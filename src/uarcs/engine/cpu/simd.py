@@ -11,6 +11,7 @@ from typing import Any, TypeVar, cast
 import numba
 from llvmlite import ir
 from numba.core import cgutils, types
+from numba.core.registry import cpu_target
 from numba.extending import intrinsic as _intrinsic
 from numba.extending import lower_builtin, models, register_model, type_callable
 
@@ -21,6 +22,11 @@ _HALVES = ir.VectorType(ir.HalfType(), LANES)
 _INTS = ir.VectorType(I32, LANES)
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+def has(feature: str) -> bool:
+    """Of the processor that numba compiles for, which also names the results that it keeps."""
+    return f"+{feature}" in cpu_target.target_context.codegen().magic_tuple()[2].split(",")
 
 
 def kernel(parallel: bool = False) -> Callable[[_Function], _Function]:

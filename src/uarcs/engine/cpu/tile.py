@@ -1,5 +1,6 @@
 """The innermost loop of the 8-bit product, as LLVM IR, so that the running sums stay in registers."""
 
+from functools import partial
 from typing import Any
 
 from llvmlite import binding, ir
@@ -7,91 +8,100 @@ from numba.core import cgutils, types
 
 from uarcs.engine.cpu import simd
 from uarcs.engine.cpu.quantise import GROUP
-from uarcs.engine.cpu.simd import I8, I16, I32, I64, LANES, intrinsic
+from uarcs.engine.cpu.simd import I8, I16, I32, I64, intrinsic
 
-PANEL = 16
+_WIDE = simd.has("avx512vnni")
+VNNI = "vpdpbusd" if _WIDE else "{vex} vpdpbusd" if simd.has("avxvnni") else None
+"""Sums byte products straight into 32 bits, with the same result as the 16-bit route."""
+_LANES = 16 if _WIDE else 8
+TILE_ROWS = 8 if _WIDE else 4
+"""Each row has two running sums, and together they fill half of the registers."""
+PANEL = 2 * _LANES
 """Outputs whose weights are interleaved, four columns at a time, so that they are read as one stream."""
 LINE = 64
 _ZERO = I64(0)
-_BYTES, _SHORTS, _INTS = ir.VectorType(I8, 32), ir.VectorType(I16, 16), ir.VectorType(I32, LANES)
+_BYTES, _SHORTS = ir.VectorType(I8, 4 * _LANES), ir.VectorType(I16, 2 * _LANES)
+_INTS, _FLOATS = ir.VectorType(I32, _LANES), ir.VectorType(ir.FloatType(), _LANES)
 
 
 @intrinsic
 def multiply_tile(_: Any, rows: Any, arrays: Any, place: Any) -> Any:
-    """Multiply `rows` (a literal) rows by a panel. Each group prefetches `lines` lines, `lead` bytes on."""
+    """Multiply up to `TILE_ROWS` rows by a panel. Each group prefetches `lines` lines, `lead` bytes on."""
 
     def emit(context: Any, builder: Any, _s: Any, args: Any) -> None:
-        values, scales, offsets, totals, panels, panel_scales, out = (
+        unpacked = [
             context.make_array(kind)(context, builder, array)
             for kind, array in zip(arrays, cgutils.unpack_tuple(builder, args[1]), strict=True)
+        ]
+        for count in range(1, TILE_ROWS + 1):
+            with builder.if_then(builder.icmp_signed("==", args[0], I64(count))):
+                _emit_tile(builder, count, unpacked, *cgutils.unpack_tuple(builder, args[2]))
+
+    return types.void(types.intp, arrays, types.UniTuple(types.intp, 4)), emit
+
+
+def _emit_tile(
+    builder: Any, rows: int, arrays: Any, first_row: Any, panel: Any, lead: Any, lines: Any
+) -> None:
+    values, scales, offsets, totals, panels, panel_scales, out = arrays
+    indices = [builder.add(first_row, I64(row)) for row in range(rows)]
+    cells = [(row, half) for row in indices for half in range(2)]
+    at, everywhere = partial(_element, builder), partial(_four_bytes_everywhere, builder)
+
+    starts = [everywhere(at(totals, row), _INTS) if VNNI else _INTS(None) for row, _ in cells]
+    wide = [cgutils.alloca_once_value(builder, start) for start in starts]
+    with cgutils.for_range(builder, builder.extract_value(offsets.shape, 1)) as group:
+        with cgutils.for_range(builder, lines) as line:
+            ahead = builder.add(builder.mul(group.index, lines), line.index)
+            simd.emit_prefetch(builder, builder.gep(at(panels, panel, ahead, LINE), [lead]))
+        if VNNI:
+            sums = [builder.load(slot) for slot in wide]
+        else:
+            sums = [everywhere(at(offsets, row, group.index, 4), _SHORTS) for row, _ in cells]
+        for quad in range(GROUP // 4):
+            weights = at(panels, panel, group.index, GROUP * PANEL)
+            halves = [
+                simd.read(builder, builder.gep(weights, [I64((2 * quad + half) * _BYTES.count)]), _BYTES)
+                for half in range(2)
+            ]
+            for number, row in enumerate(indices):
+                four = everywhere(builder.gep(at(values, row, group.index, GROUP), [I64(4 * quad)]), _BYTES)
+                for cell, half in enumerate(halves, 2 * number):
+                    sums[cell] = add_products(builder, sums[cell], half, four)
+        for slot, running in zip(wide, sums, strict=True):
+            if not VNNI:
+                widened = simd.call_llvm(builder, "llvm.x86.avx2.pmadd.wd", _INTS, running, _SHORTS(1))
+                running = builder.add(builder.load(slot), widened)
+            builder.store(running, slot)
+
+    for (row, half), slot in zip(cells, wide, strict=True):
+        column = builder.add(builder.mul(panel, I64(PANEL)), I64(half * _LANES))
+        own_scales = simd.read(builder, at(panel_scales, column), _FLOATS)
+        scale = builder.fmul(everywhere(at(scales, row), _FLOATS), own_scales)
+        simd.write(
+            builder, at(out, row, column, 4), builder.fmul(builder.sitofp(builder.load(slot), _FLOATS), scale)
         )
-        first_row, panel, lead, lines = cgutils.unpack_tuple(builder, args[2])
-        vnni = vnni_instruction(context.codegen().magic_tuple()[2].split(","))
-        indices = [builder.add(first_row, I64(row)) for row in range(rows.literal_value)]
-        cells = [(row, half) for row in indices for half in range(2)]
-
-        def at(array: Any, row: Any, index: Any = _ZERO, stride: int = 0) -> Any:
-            row_start = builder.mul(row, builder.extract_value(array.strides, 0))
-            offset = builder.add(row_start, builder.mul(index, I64(stride)))
-            return builder.gep(builder.bitcast(array.data, I8.as_pointer()), [offset])
-
-        def four_bytes_everywhere(pointer: Any, kind: Any) -> Any:
-            return builder.bitcast(simd.broadcast(builder, simd.read(builder, pointer, I32)), kind)
-
-        starts = [four_bytes_everywhere(at(totals, row), _INTS) if vnni else _INTS(None) for row, _ in cells]
-        wide = [cgutils.alloca_once_value(builder, start) for start in starts]
-        with cgutils.for_range(builder, builder.extract_value(offsets.shape, 1)) as group:
-            with cgutils.for_range(builder, lines) as line:
-                ahead = builder.add(builder.mul(group.index, lines), line.index)
-                simd.emit_prefetch(builder, builder.gep(at(panels, panel, ahead, LINE), [lead]))
-            if vnni:
-                sums = [builder.load(slot) for slot in wide]
-            else:
-                sums = [four_bytes_everywhere(at(offsets, row, group.index, 4), _SHORTS) for row, _ in cells]
-            for quad in range(GROUP // 4):
-                weights = at(panels, panel, group.index, GROUP * PANEL)
-                halves = [
-                    simd.read(builder, builder.gep(weights, [I64(quad * LINE + skip)]), _BYTES)
-                    for skip in (0, 32)
-                ]
-                for number, row in enumerate(indices):
-                    four = four_bytes_everywhere(
-                        builder.gep(at(values, row, group.index, GROUP), [I64(4 * quad)]), _BYTES
-                    )
-                    for cell, half in enumerate(halves, 2 * number):
-                        sums[cell] = add_products(builder, vnni, sums[cell], half, four)
-            for slot, running in zip(wide, sums, strict=True):
-                if not vnni:
-                    widened = simd.call_llvm(builder, "llvm.x86.avx2.pmadd.wd", _INTS, running, _SHORTS(1))
-                    running = builder.add(builder.load(slot), widened)
-                builder.store(running, slot)
-
-        for (row, half), slot in zip(cells, wide, strict=True):
-            column = builder.add(builder.mul(panel, I64(PANEL)), I64(half * LANES))
-            row_scale = four_bytes_everywhere(at(scales, row), simd.FLOATS)
-            scale = builder.fmul(row_scale, simd.read(builder, at(panel_scales, column), simd.FLOATS))
-            simd.write(
-                builder,
-                at(out, row, column, 4),
-                builder.fmul(builder.sitofp(builder.load(slot), simd.FLOATS), scale),
-            )
-
-    return types.void(rows, arrays, types.UniTuple(types.intp, 4)), emit
 
 
-def vnni_instruction(features: list[str]) -> str | None:
-    """VNNI sums byte products straight into 32 bits, with the same result as the 16-bit route."""
-    if "+avxvnni" in features:
-        return "{vex} vpdpbusd"
-    return "vpdpbusd" if "+avx512vnni" in features and "+avx512vl" in features else None
+def _element(builder: Any, array: Any, row: Any, index: Any = _ZERO, stride: int = 0) -> Any:
+    row_start = builder.mul(row, builder.extract_value(array.strides, 0))
+    offset = builder.add(row_start, builder.mul(index, I64(stride)))
+    return builder.gep(builder.bitcast(array.data, I8.as_pointer()), [offset])
 
 
-def add_products(builder: Any, vnni: str | None, running: Any, unsigned: Any, signed: Any) -> Any:
+def _four_bytes_everywhere(builder: Any, pointer: Any, kind: Any) -> Any:
+    return builder.bitcast(simd.broadcast(builder, simd.read(builder, pointer, I32), _LANES), kind)
+
+
+def add_products(builder: Any, running: Any, unsigned: Any, signed: Any) -> Any:
     # As assembly, because LLVM would postpone the additions until the products no longer fit in registers.
     binding.initialize_native_asmparser()
-    if vnni:
-        signature = ir.FunctionType(_INTS, [_INTS, _BYTES, _BYTES])
-        return builder.asm(signature, f"{vnni} $3, $2, $0", "=x,0,x,x", [running, unsigned, signed], True)
+    if VNNI:
+        signature, registers = (
+            ir.FunctionType(_INTS, [_INTS, _BYTES, _BYTES]),
+            "=v,0,v,v" if _WIDE else "=x,0,x,x",
+        )
+        return builder.asm(signature, f"{VNNI} $3, $2, $0", registers, [running, unsigned, signed], True)
     pairs = simd.call_llvm(builder, "llvm.x86.avx2.pmadd.ub.sw", _SHORTS, unsigned, signed)
     return builder.asm(
         ir.FunctionType(_SHORTS, [_SHORTS] * 2), "vpaddw $2, $1, $0", "=x,0,x", [running, pairs], True
