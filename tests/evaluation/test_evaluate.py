@@ -7,7 +7,7 @@ import time
 from dataclasses import replace
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from reasoner import Reasoner, mixed
 from simulated import Simulated, in_turn, solution
@@ -68,6 +68,9 @@ def test_a_corrected_key_is_graded_afresh(tmp_path):
     ),
     budget=st.integers(75, 250),
 )
+@example(strategy="auto:n=6,price=0,below=0.5", budget=130)
+@example(strategy="auto:n=6,width=3,below=0.5", budget=1000)
+@example(strategy="auto:n=6,below=1", budget=1000)
 def test_a_replay_in_the_recorded_order_is_the_real_search(profile, strategy, budget):
     options = {"strategies": [strategy], "budgets": [budget], "profile": profile, "force_answer": False}
     real = uarcs.evaluate(NEW[:6], Reasoner(), **options).rows[0]

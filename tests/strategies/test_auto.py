@@ -12,6 +12,8 @@ from uarcs.core.pool import Pool, by_likelihood
 from uarcs.core.span import Span
 from uarcs.evaluation.analysis import compute_to_match
 
+EASY = problems(3000, 1)[0].question
+
 
 def test_it_matches_a_vote_and_the_beta_test_for_far_less(profile):
     ladder = [f"auto:n=8,price={price}" for price in (0.01, 0.003, 0.001, 0.0001)]
@@ -32,13 +34,60 @@ def test_savings_on_easy_questions_go_to_harder_ones(profile):
     assert fmean(hard) > 1.3 * fmean(easy)
 
 
+def test_abandoning_doomed_samples_saves_tokens_and_keeps_the_accuracy():
+    model = Reasoner(noise=0.2)
+    fitted = uarcs.fit(mixed(0, 60), model, max_tokens=60, samples=4, trials=0)
+    strategies = ["auto:n=6,price=0,below=0", "auto:n=6,price=0"]
+    whole, abandoning = uarcs.evaluate(
+        mixed(2000, 45), model, strategies=strategies, depth=6, profile=fitted
+    ).rows
+    assert abandoning["generated_tokens"].mean() < 0.85 * whole["generated_tokens"].mean()
+    assert abandoning["right"].mean() > whole["right"].mean() - 0.03
+
+
+def abandoned_in(result):
+    return [step for step in result.trace.steps if step.action == "abandon"]
+
+
+def test_when_every_sample_is_abandoned_the_best_is_finished(profile):
+    model = Reasoner()
+    result = Solver(model, profile=profile).solve(EASY, strategy="auto:n=3,price=0,below=1")
+    (finished,) = result.candidates
+    assert (result.answer, result.forced) == (finished.answer, False)
+    assert 0 < result.confidence < 1
+    first_chosen = next(step for step in result.trace.steps if step.chosen)
+    assert [step.score < first_chosen.score for step in abandoned_in(result)] == [True, True]
+    assert result.usage.generated_tokens == model.generated
+
+
+def test_abandoned_samples_are_taken_up_again_where_the_profile_does_not_hold(profile):
+    solver = Solver(Reasoner(slip_rates=[0]), profile=profile, temperature=0.2)
+    doubting, trusting = (solver.solve(EASY, strategy=f"auto:n=2,price=0,below={bar}") for bar in (1, 0))
+    assert doubting.candidates == trusting.candidates
+    assert len(doubting.candidates) == 2
+    assert doubting.usage.generated_tokens == trusting.usage.generated_tokens
+
+
+@pytest.mark.parametrize("options", [{"budget": 60}, {"extras": {"tools": []}}])
+def test_nothing_is_abandoned_that_could_not_be_taken_up_again(profile, options):
+    result = Solver(Reasoner(), profile=profile).solve(EASY, strategy="auto:below=1", **options)
+    assert not abandoned_in(result)
+    assert result.candidates[0].ending == "finished"
+
+
+@pytest.mark.parametrize(("engine_width", "at_once"), [(8, 1), (256, 16)])
+def test_a_round_is_as_wide_as_the_hardware_makes_free(profile, engine_width, at_once):
+    model = Reasoner()
+    model.width = engine_width
+    Solver(model, profile=profile, budget=5000).solve(EASY)
+    assert model.most_running == at_once
+
+
 def test_a_lone_question_is_sampled_several_at_a_time(profile):
     model = Reasoner()
-    Solver(model, profile=profile).solve(problems(3000, 1)[0].question)
+    Solver(model, profile=profile).solve(EASY)
     assert model.most_running == 4
-    Solver(narrow := Reasoner(), profile=profile).solve(
-        problems(3000, 1)[0].question, strategy="auto:width=1"
-    )
+    Solver(narrow := Reasoner(), profile=profile).solve(EASY, strategy="auto:width=1")
     assert narrow.most_running == 1
 
 

@@ -25,6 +25,7 @@ from uarcs.verifiers.ensemble import Ensemble
 from uarcs.verifiers.recorded_ensemble import RecordedEnsemble
 
 _MEAN_BUDGETS_IN_DEFAULT_BUDGET = 4
+_CPU_WIDTH = 64
 _SERVED_LENGTH_FACTOR = 4
 """Served models are larger, write longer solutions and seldom loop."""
 
@@ -110,7 +111,7 @@ async def assemble(parts: Parts, asked: Asked, options: Options, alone: bool = F
         states=bool(options.get("states") or reads_states),
         cut=partial(learned_cut, profile.weights.boundaries) if profile else first_cut,
         whole_samples=options.get("trace") is False and not verifier and spec.name != "think",
-        alone=alone and "remote" not in parts.backend.info.capabilities,
+        free_width=_free_width(parts.backend) if alone else 1,
         larger=parts.larger,
     )
     answers: Answers = WithToolCalls(asked.answers) if "tools" in extras else asked.answers
@@ -129,6 +130,13 @@ async def assemble(parts: Parts, asked: Asked, options: Options, alone: bool = F
     if verifier:
         verifier.check(context)
     return Search(context, spec.bind(profile), spec.label)
+
+
+def _free_width(backend: Backend) -> int:
+    """Decoding waits for memory until the batch is a sixteenth full: 4 sequences on a CPU, 16 on a GPU."""
+    if "remote" in backend.info.capabilities:
+        return 1
+    return max(getattr(backend, "width", _CPU_WIDTH) // 16, 1)
 
 
 def _unknown(reason: str) -> Calibrate:

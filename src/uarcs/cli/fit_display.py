@@ -43,6 +43,8 @@ def show_card(manifest: Manifest) -> None:
     show_figures(card, console)
     policy = manifest.policy
     console.print(f"\nDefault signal: {policy.default_signal}. Alpha: {policy.mixture.alpha}.")
+    if manifest.decision and (bar := manifest.decision.doomed_below):
+        console.print(f"auto abandons a sample at a step valued under {bar}.")
     console.print(
         f"Confidence is calibrated for: {', '.join(manifest.confidence) or 'nothing; that takes answers'}."
     )

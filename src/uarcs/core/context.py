@@ -108,9 +108,14 @@ class Context:
         """Extend each node to the end of its solution."""
         return await self._together([self._extend(node, one_step=False) for node in nodes])
 
-    async def sample(self, count: int, temperature: float | None = None) -> list[Node]:
-        """Whole solutions, new ones on each call."""
-        return await self.finish(self.fork(self.root, count, temperature))
+    async def sample(self, count: int, temperature: float | None = None, below: float = 0.0) -> list[Node]:
+        """New solutions. One is abandoned at a step valued `below` a bar; `finish` takes it up again."""
+        forks = self.fork(self.root, count, temperature)
+        if not below:
+            return await self.finish(forks)
+        self.require_continuation()
+        self.require_scores(of_steps=True)
+        return await self._together([self._extend_while_valued(fork, below) for fork in forks])
 
     async def sample_up_to(self, total: int) -> list[Node]:
         """As many as bring the solutions in hand to `total`."""
@@ -228,9 +233,18 @@ class Context:
         await self.pool.group_answers()
         return tips
 
+    async def _extend_while_valued(self, node: Node, below: float) -> Node:
+        while not (node := await self._extend(node, one_step=True)).ending:
+            (value,) = await self.score([node])
+            if value < below:
+                self.pool.put(Solution(node, None, value))
+                break
+        return node
+
     async def _extend(self, node: Node, one_step: bool) -> Node:
         if node.ending:
             return node
+        self.pool.discard(node)
         tip = await self._generate(self.fork(node)[0] if node.parent is None else node, one_step)
         # Scored at once, so that the best answer so far is known at any moment.
         if tip.ending == "finished" and self.verifier and not self.verifier.generated_tokens:

@@ -23,7 +23,7 @@ class Answers(Protocol):
 class Solution:
     node: Node
     answer: str | None
-    """None for a solution that was cut off or gives no answer. It has no vote."""
+    """None for a solution that was cut off, was abandoned or gives no answer. It has no vote."""
     score: float | None = None
     behaviour: str | None = None
     number: int = 0
@@ -91,6 +91,11 @@ class Pool:
         if self._in_order is None:
             self._in_order = sorted(self._solutions.values(), key=_path)
         return self._in_order.copy()
+
+    @property
+    def abandoned(self) -> list[Solution]:
+        """They count as drawn, and have the value of their last step."""
+        return [solution for solution in self.solutions if not solution.node.ending]
 
     def add(self, node: Node, text: str) -> None:
         answer = None if node.ending in ("truncated", "failed") else self.answers.extract(text)

@@ -4,7 +4,7 @@ from uarcs.core.context import Context
 from uarcs.core.node import Node
 from uarcs.core.pool import Solution, best_of
 from uarcs.core.result import Candidate, Progress, Usage, Work
-from uarcs.core.trace import TraceStep
+from uarcs.core.trace import ABANDON, TraceStep
 
 
 def best_solution(context: Context, pick: Node | None) -> Solution:
@@ -21,7 +21,7 @@ def best_solution(context: Context, pick: Node | None) -> Solution:
 
 
 def candidates(context: Context) -> list[Candidate]:
-    tree, solutions = context.tree, context.pool.solutions
+    tree, solutions = context.tree, [each for each in context.pool.solutions if each.node.ending]
     index: dict[Node | None, int] = {each.node: number for number, each in enumerate(solutions)}
     return [
         Candidate(
@@ -85,6 +85,7 @@ def trace_steps(context: Context, best: Node) -> list[TraceStep]:
     index: dict[Node | None, int] = {node: number for number, node in enumerate(nodes)}
     chosen = set(best.steps)
     answers = {solution.node: solution.answer for solution in context.pool.solutions}
+    actions = context.tree.actions | {each.node: ABANDON for each in context.pool.abandoned}
     return [
         TraceStep(
             parent=index.get(context.tree.revises.get(node.parent or node, node.parent)),
@@ -92,7 +93,7 @@ def trace_steps(context: Context, best: Node) -> list[TraceStep]:
             tokens=len(node.step),
             uncertainty=round(node.entropy, 4),
             score=round(context.scores[node].value, 4) if node in context.scores else None,
-            action=context.tree.actions.get(node),
+            action=actions.get(node),
             pruned=node in context.tree.pruned,
             chosen=node in chosen,
             ending=node.ending,

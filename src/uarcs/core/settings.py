@@ -32,7 +32,7 @@ class Settings:
     """Where the first step ends. It may move a cut of `first_cut` back, but adds none."""
     whole_samples: bool = False
     """Nothing will look at the steps of a solution written in one go, so it stays one node."""
-    alone: bool = False
-    """Someone waits for this one question, and the local model has nothing else to do."""
+    free_width: int = 1
+    """Samples that take hardly longer than one, where a local model has nothing to do but this question."""
     larger: Backend | None = None
     """The model that a cascade falls back on."""

@@ -9,6 +9,9 @@ from pydantic import TypeAdapter, ValidationError
 from uarcs.core.errors import UarcsError
 from uarcs.core.node import NodeEnding
 
+ABANDON = "abandon"
+"""The action at the last step of a sample that was given up."""
+
 
 @dataclass(frozen=True)
 class TraceStep:

@@ -11,6 +11,7 @@ from scipy.optimize import minimize
 from sklearn.linear_model import PoissonRegressor
 
 from uarcs.core.pool import Solution, best_of
+from uarcs.fitting.abandoning import abandoning
 from uarcs.fitting.controller import Scores
 from uarcs.fitting.rollouts import Rollouts
 from uarcs.fitting.votes import ORDERS, scored_samples
@@ -27,16 +28,19 @@ class Moment(NamedTuple):
     right: list[bool]
     """For each group, then for none of them."""
     tokens: int
+    tokens_to_conclude: int
+    """The bill, were it to stop here."""
 
 
-def fit_decision(questions: list[Rollouts], scores: Scores) -> Decision:
-    searches = list(_searches(questions, scores))
+def fit_decision(questions: list[Rollouts], scores: Scores, doomed_below: float) -> Decision:
+    searches = list(_searches([abandoning(found, scores, doomed_below) for found in questions], scores))
     belief = _fit_belief(searches)
     depth = max(map(len, searches))
     decision = Decision(
         belief=belief,
         gains=[_fit_gain(searches, belief, count) for count in HORIZONS if count < depth],
         tokens_per_solution=fmean(each.node.position for found in questions for each in found.samples),
+        doomed_below=doomed_below,
     )
     deepest = [search for search in searches if len(search) == depth]
     return decision.model_copy(
@@ -55,9 +59,8 @@ def _searches(questions: list[Rollouts], scores: Scores) -> Iterator[list[Moment
 def _moment(found: Rollouts, drawn: list[Solution]) -> Moment:
     evidence = found.evidence(drawn)
     right = [found.right[best_of(group).node] for group in evidence.groups]
-    return Moment(
-        evidence, evidence.terms(), [*right, not any(right)], sum(each.node.position for each in drawn)
-    )
+    tokens = (sum(each.node.position for each in own) for own in (drawn, found.concluded(drawn)))
+    return Moment(evidence, evidence.terms(), [*right, not any(right)], *tokens)
 
 
 def _fit_belief(searches: list[list[Moment]]) -> list[float]:
@@ -109,6 +112,8 @@ def _spend(decision: Decision, searches: list[list[Moment]], most: int) -> list[
         ]
         for search in searches
     ]
-    lengths = np.diff([[moment.tokens for moment in search[:most]] for search in searches], prepend=0)
+    lengths = np.diff(
+        [[moment.tokens_to_conclude for moment in search[:most]] for search in searches], prepend=0
+    )
     bought_up_to = np.minimum.accumulate(worth, axis=1) * decision.tokens_per_solution
     return [round(float((lengths * (bought_up_to >= price)).sum(1).mean()), 1) for price in PRICES]

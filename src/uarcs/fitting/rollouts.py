@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from uarcs.api.solver import Solver
 from uarcs.core.context import Context
 from uarcs.core.node import Node
-from uarcs.core.pool import Solution, ranked
+from uarcs.core.pool import Solution, best_of, ranked
 from uarcs.evaluation.datasets import Problem
 from uarcs.evaluation.graders import Grader
 from uarcs.evaluation.grading import is_correct
@@ -32,6 +32,8 @@ class Rollouts:
     given_labels: dict[Node, float] = field(default_factory=dict)
     tokens: int = 0
     kind: str = ""
+    abandoned: dict[Node, Solution] = field(default_factory=dict)
+    """Where `samples` end early: for each such last step, the whole solution."""
 
     @property
     def steps(self) -> list[Node]:
@@ -47,6 +49,14 @@ class Rollouts:
             if solution.node in group_of:
                 groups[group_of[solution.node]].append(solution)
         return ranked(filter(None, groups))
+
+    def concluded(self, drawn: list[Solution]) -> list[Solution]:
+        """A search that stops with no answer finishes the best of what it abandoned."""
+        unfinished = [each for each in drawn if each.node in self.abandoned]
+        if not unfinished or self.groups_among(drawn):
+            return drawn
+        best = best_of(unfinished)
+        return [self.abandoned[each.node] if each is best else each for each in drawn]
 
     def evidence(self, drawn: Sequence[Solution]) -> Evidence:
         return Evidence(self.groups_among(drawn), len(drawn), self.kind == "choice")

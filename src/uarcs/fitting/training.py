@@ -12,6 +12,7 @@ from uarcs.core.node import Node
 from uarcs.core.pool import by_score
 from uarcs.core.verifier import Score
 from uarcs.fitting import card
+from uarcs.fitting.abandoning import abandoning, fit_bar
 from uarcs.fitting.boundaries import train_boundaries
 from uarcs.fitting.controller import fit_policy
 from uarcs.fitting.decision import fit_decision
@@ -94,17 +95,20 @@ def train(
         weighted = Rule(by_score(power))
         rules = RULES | {"greedy": Rule(len), "uarcs": weighted, "cascade": weighted}
         rules |= {"adaptive-vote": Rule(len, stops_early=True), "auto": Rule(None, stops_early=True)}
-        decision = fit_decision(keyed, scores)
+        # Only hidden states score a step for nothing.
+        decision = fit_decision(keyed, scores, fit_bar(keyed, scores) if encoder == "states" else 0.0)
+        seen_by_auto = [abandoning(found, scores, decision.doomed_below) for found in keyed]
         rules = {name: replace(rule, decision=decision) for name, rule in rules.items()}
         depth = sorted(len(found.samples) for found in keyed)[-LEAST_QUESTIONS]
         deep = [found for found in keyed if len(found.samples) >= depth]
         table, difficulty = fit_table(deep, scores)
         confidence = {
-            name: fit_confidence(list(verdicts(keyed, scores, rule))) for name, rule in rules.items()
+            name: fit_confidence(list(verdicts(seen_by_auto if name == "auto" else keyed, scores, rule)))
+            for name, rule in rules.items()
         }
         summary |= {
             "votes": card.votes(deep, scores, power),
-            "calibration": card.confidence(keyed, scores, rules["auto"]),
+            "calibration": card.confidence(seen_by_auto, scores, rules["auto"]),
         }
 
     finished = filter(None, (solution_labels(found) for found in questions))

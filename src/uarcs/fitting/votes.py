@@ -75,7 +75,7 @@ def verdicts(
         for order in range(ORDERS):
             whole = all_samples or (rule.stops_early and order % 2)
             drawn = rng.sample(samples, len(samples) if whole else rng.randint(1, len(samples)))
-            drawn = rule.until_settled(found, drawn) if rule.stops_early else drawn
+            drawn = found.concluded(rule.until_settled(found, drawn) if rule.stops_early else drawn)
             if groups := rule.ranking(evidence := found.evidence(drawn)):
                 terms = confidence_terms(evidence, groups[0], rule.decision)
                 yield Verdict(

@@ -6,6 +6,7 @@ from statistics import fmean
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
 from uarcs.core.result import Result
+from uarcs.core.trace import ABANDON
 
 _SECONDS = (0.05, 0.1, 0.25, 0.5, 1, 2, 4, 8, 15, 30, 60, 120, 300)
 _SHARES = tuple(tenths / 10 for tenths in range(1, 11))
@@ -54,4 +55,7 @@ class Metrics:
             self._confidence.observe(result.confidence)
         if "beam_diversity" in result.measures:
             self._diversity.observe(result.measures["beam_diversity"])
-        self._scores.extend(each.score for each in result.candidates if each.score is not None)
+        # Leaving out what was abandoned would look like a drift upwards.
+        abandoned = (step.score for step in result.trace.steps if step.action == ABANDON)
+        scores = (*(each.score for each in result.candidates), *abandoned)
+        self._scores.extend(score for score in scores if score is not None)

@@ -55,6 +55,8 @@ class Decision(BaseModel, frozen=True):
     gains: list[list[float]]
     """For each of `HORIZONS` that the fit was deep enough for, the weights of `doubt_terms`."""
     tokens_per_solution: float
+    doomed_below: float = 0.0
+    """A sample is abandoned at a step valued under this. Since version 3."""
     spend: list[list[float]] = []
     """Mean tokens on held-out questions, by the most samples allowed less one, then by `PRICES`."""
 
@@ -84,7 +86,7 @@ class Decision(BaseModel, frozen=True):
         depth = min(most, len(self.spend))
         spent = self.spend[depth - 1]
         if mean_budget >= spent[0]:
-            return max(depth, min(most, round(mean_budget / self.tokens_per_solution))), 0.0
+            return max(depth, min(most, round(depth * mean_budget / spent[0]))), 0.0
         price = np.exp(np.interp(mean_budget, spent[::-1], np.log(PRICES[::-1])))
         return depth, float(price) / self.tokens_per_solution
 

@@ -47,7 +47,7 @@ class Data(BaseModel, frozen=True):
 
 class Manifest(BaseModel, frozen=True):
     format: Literal["uarcs-profile"] = "uarcs-profile"
-    version: Literal[1, 2] = 2
+    version: Literal[1, 2, 3] = 3
     scope: Scope
     data: Data
     encoder: EncoderName
