@@ -57,16 +57,16 @@ def test_rows_built_to_overflow_sixteen_bits_do_not():
 
 @pytest.mark.parametrize("missing", ["avx512", "avx512|avxvnni"])
 def test_the_routes_of_older_processors_are_exact_too(missing):
-    if not simd.has("avx512vnni"):
+    if not simd.WIDE:
         pytest.skip("this processor has no narrower route")
     features = re.sub(rf"\+(?={missing})", "-", binding.get_host_cpu_features().flatten())
-    command = [sys.executable, "-m", "pytest", __file__, "-k", "close_to_floats or overflow"]
+    command = [sys.executable, "-m", "pytest", __file__, "-k", "close_to_floats or overflow or matches_torch"]
     subprocess.run(command, env=os.environ | {"NUMBA_CPU_FEATURES": features}, check=True)
 
 
 def test_the_vnni_route_is_exact_with_its_instruction_emulated(monkeypatch):
     def add_products(builder, running, unsigned, signed):
-        wide = ir.VectorType(simd.I32, signed.type.count)
+        wide = ir.VectorType(simd.I32, 4 * simd.LANES)
         products = builder.mul(builder.zext(unsigned, wide), builder.sext(signed, wide))
         for byte in range(4):
             running = builder.add(running, simd.shuffle(builder, products, list(range(byte, wide.count, 4))))
@@ -99,7 +99,7 @@ def test_cached_weights_are_reused_and_a_cut_off_file_is_rebuilt(monkeypatch, tm
 
 
 @pytest.mark.parametrize("window", [5, attention.NO_WINDOW])
-@pytest.mark.parametrize("size", [32, 128])
+@pytest.mark.parametrize("size", [32, 96, 128])
 def test_compiled_attention_matches_torch(window, size):
     torch.manual_seed(0)
     slots = np.random.default_rng(0).permutation(100).astype(np.int32)

@@ -22,6 +22,7 @@ from numpy.typing import NDArray
 
 from uarcs.engine.cpu.simd import (
     LANES,
+    WIDE,
     absolute,
     exp,
     fma,
@@ -47,7 +48,9 @@ NO_NORM = -1.0
 _BYTE_LIMIT = 127.0
 _ACTIVATION_LENGTH = 158.0
 _WEIGHT_LENGTH = 202.0
-_BUTTERFLY_SIGNS = np.array([[-1 if i & step else 1 for i in range(LANES)] for step in (1, 2, 4)], np.float32)
+_BUTTERFLY_SIGNS = np.array(
+    [[-1 if i & step else 1 for i in range(LANES)] for step in (1, 2, 4, 8)], np.float32
+)
 
 
 class Quantised(NamedTuple):
@@ -117,7 +120,10 @@ def _rotate(row: Any, signs: Any) -> Any:
         value = load(row, at) * load(signs, at)
         value = fma(value, load(_BUTTERFLY_SIGNS, 0), swap(value, 1))
         value = fma(value, load(_BUTTERFLY_SIGNS, LANES), swap(value, 2))
-        store(out, at, fma(value, load(_BUTTERFLY_SIGNS, 2 * LANES), swap(value, 4)))
+        value = fma(value, load(_BUTTERFLY_SIGNS, 2 * LANES), swap(value, 4))
+        if WIDE:
+            value = fma(value, load(_BUTTERFLY_SIGNS, 3 * LANES), swap(value, 8))
+        store(out, at, value)
     distance = LANES
     while distance < block:
         for index in range(0, width // 2, LANES):
@@ -131,7 +137,9 @@ def _rotate(row: Any, signs: Any) -> Any:
 
 @kernel()
 def _sum_by_lane(value: Any) -> Any:
-    """Columns 0, 1, 4, 5 meet in one 16-bit lane, and 2, 3, 6, 7 in the other."""
+    """Columns 0, 1, 4, 5 meet in one 16-bit lane, and 2, 3, 6, 7 in the other, and so on by eights."""
+    if WIDE:
+        value = value + swap(value, 8)
     value = value + swap(value, 1)
     return value + swap(value, 4)
 

@@ -1,4 +1,4 @@
-"""An eight-lane float32 vector type for numba, whose own vectoriser handles neither halves nor shuffles.
+"""A float32 vector type for numba, whose own vectoriser handles neither halves nor shuffles.
 
 Offsets count elements from the start of a C-contiguous array of any rank, and are not checked.
 A uint16 array holds half-precision floats.
@@ -15,18 +15,20 @@ from numba.core.registry import cpu_target
 from numba.extending import intrinsic as _intrinsic
 from numba.extending import lower_builtin, models, register_model, type_callable
 
-LANES = 8
-I8, I16, I32, I64 = (ir.IntType(bits) for bits in (8, 16, 32, 64))
-FLOATS = ir.VectorType(ir.FloatType(), LANES)
-_HALVES = ir.VectorType(ir.HalfType(), LANES)
-_INTS = ir.VectorType(I32, LANES)
-
-_Function = TypeVar("_Function", bound=Callable[..., Any])
-
 
 def has(feature: str) -> bool:
     """Of the processor that numba compiles for, which also names the results that it keeps."""
     return f"+{feature}" in cpu_target.target_context.codegen().magic_tuple()[2].split(",")
+
+
+WIDE = has("avx512vnni")
+LANES = 16 if WIDE else 8
+I8, I16, I32, I64 = (ir.IntType(bits) for bits in (8, 16, 32, 64))
+FLOATS = ir.VectorType(ir.FloatType(), LANES)
+_HALVES = ir.VectorType(ir.HalfType(), LANES)
+INTS = ir.VectorType(I32, LANES)
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
 def kernel(parallel: bool = False) -> Callable[[_Function], _Function]:
@@ -42,7 +44,7 @@ class _Vector(types.Type):  # type: ignore[misc]
     pass
 
 
-vector = _Vector("float32x8")
+vector = _Vector(f"float32x{LANES}")
 
 
 @register_model(_Vector)
@@ -113,7 +115,7 @@ def store(_: Any, array: Any, offset: Any, value: Any) -> Any:
         if array.dtype == types.uint16:
             lanes = builder.fptrunc(lanes, _HALVES)
         elif array.dtype == types.int8:
-            lanes = builder.trunc(builder.fptosi(lanes, _INTS), ir.VectorType(I8, LANES))
+            lanes = builder.trunc(builder.fptosi(lanes, INTS), ir.VectorType(I8, LANES))
         write(builder, address(context, builder, array, *args[:2]), lanes)
 
     return types.void(array, types.intp, vector), emit
@@ -139,15 +141,15 @@ def lane(_: Any, value: Any, index: Any) -> Any:
 
 @intrinsic
 def swap(_: Any, value: Any, distance: Any) -> Any:
-    """Exchange lanes that lie `distance` apart, a literal 1, 2 or 4."""
-    lanes = [index ^ distance.literal_value for index in range(LANES)]
+    """Exchange lanes that lie `distance` apart, a literal power of two."""
+    lanes = [(index ^ distance.literal_value) % LANES for index in range(LANES)]
     return vector(vector, distance), lambda _c, builder, _s, args: shuffle(builder, args[0], lanes)
 
 
 @intrinsic
 def fma(_: Any, left: Any, right: Any, addend: Any) -> Any:
     def emit(_c: Any, builder: Any, _s: Any, args: Any) -> Any:
-        return call_llvm(builder, "llvm.fma.v8f32", FLOATS, *args)
+        return call_llvm(builder, f"llvm.fma.v{LANES}f32", FLOATS, *args)
 
     return vector(vector, vector, vector), emit
 
@@ -162,25 +164,31 @@ def larger(_: Any, left: Any, right: Any) -> Any:
 
 @intrinsic
 def absolute(_: Any, value: Any) -> Any:
-    return vector(vector), lambda _c, builder, _s, args: call_llvm(builder, "llvm.fabs.v8f32", FLOATS, *args)
+    return vector(vector), lambda _c, builder, _s, args: call_llvm(
+        builder, f"llvm.fabs.v{LANES}f32", FLOATS, *args
+    )
 
 
 @intrinsic
 def nearest(_: Any, value: Any) -> Any:
-    return vector(vector), lambda _c, builder, _s, args: call_llvm(builder, "llvm.rint.v8f32", FLOATS, *args)
+    return vector(vector), lambda _c, builder, _s, args: call_llvm(
+        builder, f"llvm.rint.v{LANES}f32", FLOATS, *args
+    )
 
 
 @intrinsic
 def _two_to_the(_: Any, whole: Any) -> Any:
     def emit(_c: Any, builder: Any, _s: Any, args: Any) -> Any:
-        exponent = builder.add(builder.fptosi(args[0], _INTS), ir.Constant(_INTS, 127))
-        return builder.bitcast(builder.shl(exponent, ir.Constant(_INTS, 23)), FLOATS)
+        exponent = builder.add(builder.fptosi(args[0], INTS), ir.Constant(INTS, 127))
+        return builder.bitcast(builder.shl(exponent, ir.Constant(INTS, 23)), FLOATS)
 
     return vector(vector), emit
 
 
 @kernel()
 def total(value: Any) -> Any:
+    if WIDE:
+        value = value + swap(value, 8)
     value = value + swap(value, 4)
     value = value + swap(value, 2)
     return lane(value + swap(value, 1), 0)
@@ -188,6 +196,8 @@ def total(value: Any) -> Any:
 
 @kernel()
 def largest(value: Any) -> Any:
+    if WIDE:
+        value = larger(value, swap(value, 8))
     value = larger(value, swap(value, 4))
     value = larger(value, swap(value, 2))
     return lane(larger(value, swap(value, 1)), 0)

@@ -18,7 +18,7 @@ from uarcs.engine.cpu.simd import (
     total,
 )
 
-STRIP = 4 * LANES
+STRIP = 32
 """Channels handled at once. A head's size must be a multiple of this."""
 _HALVES_PER_LINE = 32
 _SLOTS_AHEAD = 12
@@ -87,14 +87,16 @@ def soften(scores: Any, count: int) -> None:
 def mix(cache: Any, visible: Any, weights: Any, out: Any) -> None:
     """Add the weighted values to `out`."""
     size = len(out)
-    for at in range(0, size, STRIP):
-        a, b, c, d = load(out, at), load(out, at + 8), load(out, at + 16), load(out, at + 24)
+    # Four running sums hide the latency of an addition. Where only two are left, they are computed twice.
+    for at in range(0, size, 4 * LANES):
+        other = min(at + 2 * LANES, size - 2 * LANES)
+        a, b = _load_pair(out, at), _load_pair(out, other)
         for index in range(len(visible)):
-            weight, value = splat(weights[index]), (visible[index] * 2 + 1) * size + at
-            a, b = fma(weight, load(cache, value), a), fma(weight, load(cache, value + 8), b)
-            c, d = fma(weight, load(cache, value + 16), c), fma(weight, load(cache, value + 24), d)
-        _store_pair(out, at, a, b)
-        _store_pair(out, at + 16, c, d)
+            value = (visible[index] * 2 + 1) * size
+            a = _add(a, weights[index], _load_pair(cache, value + at))
+            b = _add(b, weights[index], _load_pair(cache, value + other))
+        _store_pair(out, at, *a)
+        _store_pair(out, other, *b)
 
 
 @kernel()

@@ -8,20 +8,17 @@ from numba.core import cgutils, types
 
 from uarcs.engine.cpu import simd
 from uarcs.engine.cpu.quantise import GROUP
-from uarcs.engine.cpu.simd import I8, I16, I32, I64, intrinsic
+from uarcs.engine.cpu.simd import FLOATS, I8, I16, I32, I64, INTS, LANES, WIDE, intrinsic
 
-_WIDE = simd.has("avx512vnni")
-VNNI = "vpdpbusd" if _WIDE else "{vex} vpdpbusd" if simd.has("avxvnni") else None
+VNNI = "vpdpbusd" if WIDE else "{vex} vpdpbusd" if simd.has("avxvnni") else None
 """Sums byte products straight into 32 bits, with the same result as the 16-bit route."""
-_LANES = 16 if _WIDE else 8
-TILE_ROWS = 8 if _WIDE else 4
+TILE_ROWS = 8 if WIDE else 4
 """Each row has two running sums, and together they fill half of the registers."""
-PANEL = 2 * _LANES
+PANEL = 2 * LANES
 """Outputs whose weights are interleaved, four columns at a time, so that they are read as one stream."""
 LINE = 64
 _ZERO = I64(0)
-_BYTES, _SHORTS = ir.VectorType(I8, 4 * _LANES), ir.VectorType(I16, 2 * _LANES)
-_INTS, _FLOATS = ir.VectorType(I32, _LANES), ir.VectorType(ir.FloatType(), _LANES)
+_BYTES, _SHORTS = ir.VectorType(I8, 4 * LANES), ir.VectorType(I16, 2 * LANES)
 
 
 @intrinsic
@@ -48,7 +45,7 @@ def _emit_tile(
     cells = [(row, half) for row in indices for half in range(2)]
     at, everywhere = partial(_element, builder), partial(_four_bytes_everywhere, builder)
 
-    starts = [everywhere(at(totals, row), _INTS) if VNNI else _INTS(None) for row, _ in cells]
+    starts = [everywhere(at(totals, row), INTS) if VNNI else INTS(None) for row, _ in cells]
     wide = [cgutils.alloca_once_value(builder, start) for start in starts]
     with cgutils.for_range(builder, builder.extract_value(offsets.shape, 1)) as group:
         with cgutils.for_range(builder, lines) as line:
@@ -70,16 +67,16 @@ def _emit_tile(
                     sums[cell] = add_products(builder, sums[cell], half, four)
         for slot, running in zip(wide, sums, strict=True):
             if not VNNI:
-                widened = simd.call_llvm(builder, "llvm.x86.avx2.pmadd.wd", _INTS, running, _SHORTS(1))
+                widened = simd.call_llvm(builder, "llvm.x86.avx2.pmadd.wd", INTS, running, _SHORTS(1))
                 running = builder.add(builder.load(slot), widened)
             builder.store(running, slot)
 
     for (row, half), slot in zip(cells, wide, strict=True):
-        column = builder.add(builder.mul(panel, I64(PANEL)), I64(half * _LANES))
-        own_scales = simd.read(builder, at(panel_scales, column), _FLOATS)
-        scale = builder.fmul(everywhere(at(scales, row), _FLOATS), own_scales)
+        column = builder.add(builder.mul(panel, I64(PANEL)), I64(half * LANES))
+        own_scales = simd.read(builder, at(panel_scales, column), FLOATS)
+        scale = builder.fmul(everywhere(at(scales, row), FLOATS), own_scales)
         simd.write(
-            builder, at(out, row, column, 4), builder.fmul(builder.sitofp(builder.load(slot), _FLOATS), scale)
+            builder, at(out, row, column, 4), builder.fmul(builder.sitofp(builder.load(slot), FLOATS), scale)
         )
 
 
@@ -90,7 +87,7 @@ def _element(builder: Any, array: Any, row: Any, index: Any = _ZERO, stride: int
 
 
 def _four_bytes_everywhere(builder: Any, pointer: Any, kind: Any) -> Any:
-    return builder.bitcast(simd.broadcast(builder, simd.read(builder, pointer, I32), _LANES), kind)
+    return builder.bitcast(simd.broadcast(builder, simd.read(builder, pointer, I32)), kind)
 
 
 def add_products(builder: Any, running: Any, unsigned: Any, signed: Any) -> Any:
@@ -98,8 +95,8 @@ def add_products(builder: Any, running: Any, unsigned: Any, signed: Any) -> Any:
     binding.initialize_native_asmparser()
     if VNNI:
         signature, registers = (
-            ir.FunctionType(_INTS, [_INTS, _BYTES, _BYTES]),
-            "=v,0,v,v" if _WIDE else "=x,0,x,x",
+            ir.FunctionType(INTS, [INTS, _BYTES, _BYTES]),
+            "=v,0,v,v" if WIDE else "=x,0,x,x",
         )
         return builder.asm(signature, f"{VNNI} $3, $2, $0", registers, [running, unsigned, signed], True)
     pairs = simd.call_llvm(builder, "llvm.x86.avx2.pmadd.ub.sw", _SHORTS, unsigned, signed)
