@@ -12,7 +12,8 @@ from uarcs.cli.eval_display import show_evaluation
 from uarcs.evaluation import analysis
 from uarcs.evaluation.arms import sizes_up_to
 from uarcs.evaluation.report import plots, tables
-from uarcs.evaluation.results import Evaluation
+from uarcs.evaluation.results import Evaluation, Row
+from uarcs.evaluation.statistics import Interval
 
 PRICES = (0.0006, 0.0004, 0.00025, 0.00015, 0.00004)
 WHOLE = ("vote", "weighted-vote", "best-of-n")
@@ -48,11 +49,8 @@ def other_benchmark(name: str) -> Study:
 
 STUDIES = {
     "development": Study("development", *SIZES["development"], ["greedy", *whole_samples(4)]),
-    "deep": Study(
-        "development",
-        *DEEP_DEVELOPMENT,
-        ["greedy", *whole_samples(16)],
-        figure=Path("docs/accuracy.svg"),
+    "sealed": Study(
+        "sealed", *SIZES["sealed"], ["greedy", *whole_samples(16), "uarcs"], figure=Path("docs/accuracy.svg")
     ),
     "controller": Study(
         "development",
@@ -97,22 +95,47 @@ def run(study: Study, data: Path, **options) -> Evaluation:
     )
 
 
+def row_of(name: str, outcomes: list, orders: int = 1) -> Row:
+    """From whether each question was right in each order, and its tokens."""
+    right, tokens = np.reshape(outcomes, (-1, orders, 2)).mean(1).T
+    columns = {"right": right.tolist(), "generated_tokens": tokens.tolist()}
+    return Row(strategy=name, budget=None, mean_budget=None, orders=orders, columns=columns)
+
+
+def gain_at_equal_tokens(rows: list[Row], curve: list[Row]) -> tuple[float, Interval]:
+    """Averaged over `rows`. The curve, cheapest first, is read in log tokens."""
+    spent, logs = (np.log([row["generated_tokens"].mean() for row in own]) for own in (rows, curve))
+    shares = [np.interp(spent, logs, corner).mean() for corner in np.eye(len(curve))]
+    theirs = np.array(shares) @ [row["right"] for row in curve]
+    return analysis.gain_over(np.mean([row["right"] for row in rows], 0), theirs)
+
+
+def in_points(gain: float, interval: Interval) -> str:
+    low, high = interval
+    return f"{100 * gain:+.1f} ({100 * low:+.1f} to {100 * high:+.1f})"
+
+
+def against_adaptive_vote(evaluation: Evaluation, depth: int) -> None:
+    rows = {row.strategy: row for row in evaluation.rows}
+    if (auto := rows.get(f"auto:n={depth}")) and (beta := rows.get(f"adaptive-vote:n={depth}")):
+        gain = in_points(*analysis.gain_over(auto["right"], beta["right"]))
+        saving = beta["generated_tokens"].mean() / auto["generated_tokens"].mean()
+        print(f"`auto` against `adaptive-vote`: {gain}, with {saving:.2f} times fewer tokens")
+
+
 def at_equal_tokens(evaluation: Evaluation) -> None:
-    """Each search against whole samples of the same mean cost, read off their curve in log tokens."""
+    """Each search against whole samples of the same mean cost."""
     families = analysis.families(evaluation.rows)
     if not families.keys() >= set(WHOLE):
         return
     print("Search | Tokens | Accuracy", *(f"Against {name}" for name in WHOLE), sep=" | ")
     for family, rows in families.items():
         if family not in (*WHOLE, "greedy", "adaptive-vote"):
-            spent, gains = [row["generated_tokens"].mean() for row in rows], []
-            for name in WHOLE:
-                curve = families[name] if name == "vote" else [families["vote"][0], *families[name]]
-                logs = np.log([row["generated_tokens"].mean() for row in curve])
-                shares = [np.interp(np.log(spent), logs, corner).mean() for corner in np.eye(len(curve))]
-                theirs = np.array(shares) @ [row["right"] for row in curve]
-                gain, (low, high) = analysis.gain_over(np.mean([row["right"] for row in rows], 0), theirs)
-                gains.append(f"{100 * gain:+.1f} ({100 * low:+.1f} to {100 * high:+.1f})")
+            curves = (
+                families[name] if name == "vote" else [families["vote"][0], *families[name]] for name in WHOLE
+            )
+            gains = [in_points(*gain_at_equal_tokens(rows, curve)) for curve in curves]
+            spent = [row["generated_tokens"].mean() for row in rows]
             accuracy = ", ".join(f"{row['right'].mean():.0%}" for row in rows)
             print(family, ", ".join(f"{each:.0f}" for each in spent), accuracy, *gains, sep=" | ")
 
@@ -129,8 +152,9 @@ def main() -> None:
         evaluation = run(study, arguments.data, out=arguments.out / name, replay_only=not arguments.generate)
         print(f"\n== {name}")
         show_evaluation(evaluation)
-        headings, rows = tables.matches(evaluation)
-        print(*(" | ".join(row) for row in (headings, *rows)), sep="\n")
+        for headings, rows in (tables.matches(evaluation), tables.confidence(evaluation)):
+            print(*(" | ".join(row) for row in (headings, *rows)), sep="\n")
+        against_adaptive_vote(evaluation, study.depth)
         at_equal_tokens(evaluation)
         if study.figure:
             svg = plots.accuracy_against(evaluation, "Generated tokens", lambda row: row["generated_tokens"])

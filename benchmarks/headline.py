@@ -11,9 +11,8 @@ from collections import defaultdict
 from pathlib import Path
 
 import deepconf
-import numpy as np
-from experiment import PRICES, Study, run
-from record import DEEP_DEVELOPMENT, NO_CAP, RECORDING, SIZES, problems_of
+from experiment import PRICES, Study, in_points, row_of, run
+from record import NO_CAP, RECORDING, SIZES, problems_of
 
 import uarcs
 from uarcs.api.blocking import run_cancellable
@@ -23,9 +22,9 @@ from uarcs.evaluation.results import Row
 from uarcs.evaluation.trial import orders_of
 from uarcs.fitting.rollouts import Rollouts, roll_out
 
-DEPTH = ORDERS = 16
+QUESTIONS, DEPTH = SIZES["sealed"]
+ORDERS = 16
 NEAR_ENOUGH = 0.005
-QUESTIONS = {"development": DEEP_DEVELOPMENT[0], "sealed": SIZES["sealed"][0]}
 
 
 def answers_of(found: Rollouts) -> list[int | None]:
@@ -35,13 +34,6 @@ def answers_of(found: Rollouts) -> list[int | None]:
 
 def is_right(found: Rollouts, answer: int | None) -> bool:
     return answer is not None and found.right[found.groups[answer][0].node]
-
-
-def row_of(name: str, outcomes: list[tuple[bool, int]]) -> Row:
-    """From each question's outcome in each order."""
-    right, tokens = np.reshape(outcomes, (-1, ORDERS, 2)).mean(1).T
-    columns = {"right": right.tolist(), "generated_tokens": tokens.tolist()}
-    return Row(strategy=name, budget=None, mean_budget=None, orders=ORDERS, columns=columns)
 
 
 def its_hub_rows(questions: list[Rollouts], python: str) -> list[Row]:
@@ -61,6 +53,7 @@ def its_hub_rows(questions: list[Rollouts], python: str) -> list[Row]:
                 )
                 for (found, answers, order), (pick, used) in zip(searches, outcomes, strict=True)
             ],
+            ORDERS,
         )
         for name, outcomes in json.loads(done.stdout).items()
     ]
@@ -77,7 +70,7 @@ def deepconf_rows(questions: list[Rollouts]) -> list[Row]:
                 for order in orders_of(DEPTH, ORDERS):
                     answer, tokens = deepconf.deepconf([traces[at] for at in order], *setting)
                     outcomes[name].append((is_right(found, answer), tokens))
-    return [row_of(name, own) for name, own in outcomes.items()]
+    return [row_of(name, own, ORDERS) for name, own in outcomes.items()]
 
 
 def best_settings(rows: list[Row], vote: Row) -> list[Row]:
@@ -98,11 +91,10 @@ def saving(auto: list[Row], peer: Row, measure: str) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--set", choices=QUESTIONS, default="development")
     parser.add_argument("--its-hub", metavar="PYTHON", help="an interpreter that has its-hub 1.2.0")
     arguments = parser.parse_args()
     ladder = [f"auto:n={DEPTH},price={price}" for price in (1, *PRICES, 0)]
-    study = Study(arguments.set, QUESTIONS[arguments.set], DEPTH, [f"vote:n={DEPTH}", *ladder])
+    study = Study("sealed", QUESTIONS, DEPTH, [f"vote:n={DEPTH}", *ladder])
     vote, *auto = run(study, arguments.data, orders=ORDERS, replay_only=True).rows
     with uarcs.Solver(recording=RECORDING, replay_only=True, profile="none", force_answer=False) as solver:
         problems = problems_of(arguments.data, study.set)[: study.questions]
@@ -119,8 +111,11 @@ def main() -> None:
             f"| {peer.strategy} | {accuracy:.1%} | {tokens:,.0f} | {saving(auto, peer, 'generated_tokens')} |"
         )
     print(f"In FLOPs, against the vote: {saving(auto, vote, 'flops')}")
-    gain, interval = gain_over(auto[-1]["right"], vote["right"])
-    print(f"At the vote's tokens, `auto` is {100 * gain:+.1f} points {np.round(100 * np.array(interval), 1)}")
+    gain, tokens = (
+        in_points(*gain_over(auto[-1]["right"], vote["right"])),
+        auto[-1]["generated_tokens"].mean(),
+    )
+    print(f"With all {DEPTH} samples and {tokens:,.0f} tokens, `auto` against the vote: {gain}")
 
 
 if __name__ == "__main__":

@@ -28,7 +28,9 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     data, strategies = parser.parse_args().data, ["adaptive-vote", "auto"]
     print("| Samples | n | `adaptive-vote` | `auto` against it | Times fewer tokens |\n|---|---|---|---|---|")
-    show("ours", run(STUDIES["deep"]._replace(strategies=strategies), data, profile="none", replay_only=True))
+    show(
+        "ours", run(STUDIES["sealed"]._replace(strategies=strategies), data, profile="none", replay_only=True)
+    )
     for file in (file for pool in POOLS for file in sorted((data / "pools" / pool).iterdir())):
         show(
             file.name.split(".json")[0].removeprefix("analysis_"), uarcs.evaluate(file, strategies=strategies)

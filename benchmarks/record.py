@@ -7,7 +7,8 @@ from pathlib import Path
 
 from uarcs import Solver
 from uarcs.api.blocking import run_cancellable
-from uarcs.core.defaults import DEFAULT_MODEL
+from uarcs.core.context import Context
+from uarcs.core.defaults import DEFAULT_MODEL, NO_PROFILE
 from uarcs.evaluation.datasets import Problem, read_problems
 from uarcs.evaluation.splits import gsm8k_split
 from uarcs.fitting.allowance import spend
@@ -27,9 +28,9 @@ FILES = {
 }
 SIZES = {
     "training": (600, 3),
-    "validation": (0, 0),
+    "validation": (100, 4),
     "development": (300, 4),
-    "sealed": (0, 0),
+    "sealed": (500, 16),
     "math500": (30, 4),
     "arc-challenge": (60, 4),
     "humaneval": (30, 4),
@@ -39,6 +40,8 @@ SIZES = {
 """The questions, and the samples of each, that the recording holds."""
 DEEP_DEVELOPMENT = (100, 16)
 """The first development questions have more."""
+COOLER = 0.4
+"""Validation questions are sampled at this temperature too, and greedily."""
 
 
 def training_mix(data: Path) -> list[Problem]:
@@ -62,6 +65,13 @@ def problems_of(data: Path, name: str) -> list[Problem]:
     return problems
 
 
+async def sample(draws: list[tuple[int, float | None]], context: Context) -> None:
+    """Every step is scored too, so that a replay needs no hidden states. Nothing is graded."""
+    leaves = await context.finish(fork for draw in draws for fork in context.fork(context.root, *draw))
+    if context.verifier:
+        await context.score([step for leaf in leaves for step in leaf.steps])
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="holds the benchmarks' upstream files")
@@ -73,16 +83,24 @@ def main() -> None:
     parser.add_argument("--shard", type=int, nargs=2, default=(0, 1), metavar=("INDEX", "COUNT"))
     arguments = parser.parse_args()
     index, count = arguments.shard
-    with Solver(arguments.model, recording=arguments.recording, profile="none", states=True) as solver:
+    # Where no profile scores the samples now, their hidden states are kept for a fit.
+    for_a_fit = "training" in arguments.sets or arguments.model != DEFAULT_MODEL
+    options = {"profile": NO_PROFILE, "states": True} if for_a_fit else {}
+    with Solver(arguments.model, recording=arguments.recording, force_answer=False, **options) as solver:
 
         async def record(name: str, number: int, problem: Problem) -> int:
-            deep = name == "training" and number < DEEP_QUESTIONS
-            samples = max(arguments.samples or SIZES[name][1], DEEP_SAMPLES * deep)
-            # Without its key, so that a sealed question is never graded here.
-            unkeyed = Problem("", problem.question, None, problem.kind)
-            found = await roll_out(solver, unkeyed, samples, NO_CAP, branch=deep)
-            print(f"{name} {number}: {found.tokens} tokens", flush=True)
-            return found.tokens
+            samples = arguments.samples or SIZES[name][1]
+            if name == "training" and number < DEEP_QUESTIONS:
+                tokens = (await roll_out(solver, problem, max(samples, DEEP_SAMPLES), NO_CAP)).tokens
+            else:
+                draws = [(samples, None), *[(samples, COOLER), (1, 0)] * (name == "validation")]
+                strategy = partial(sample, draws)
+                result = await solver.asolve(
+                    problem.question, strategy=strategy, kind=problem.kind, budget=NO_CAP
+                )
+                tokens = result.usage.generated_tokens
+            print(f"{name} {number}: {tokens} tokens", flush=True)
+            return tokens
 
         jobs = [
             (NO_CAP, partial(record, name, number, problem))

@@ -4,8 +4,8 @@ import argparse
 from pathlib import Path
 
 import numpy as np
-from experiment import STUDIES, fixed, run
-from record import NO_CAP, problems_of
+from experiment import Study, fixed, run
+from record import DEEP_DEVELOPMENT, NO_CAP, problems_of
 
 import uarcs
 from uarcs.api.blocking import run_cancellable
@@ -69,7 +69,7 @@ def main() -> None:
         training = problems_of(arguments.data, "training")[:TRAINING_QUESTIONS]
         options = {"samples": TRAINING_SAMPLES, "trials": 0, "budget": NO_CAP, "recording": RECORDING}
         uarcs.fit(training, MODEL, **options).save(PROFILE)
-    study, profile = STUDIES["deep"]._replace(strategies=["greedy"]), uarcs.Profile.load(PROFILE)
+    study, profile = Study("development", *DEEP_DEVELOPMENT, ["greedy"]), uarcs.Profile.load(PROFILE)
     problems = problems_of(arguments.data, study.set)[: study.questions]
     small = evaluate(problems, STRATEGIES, profile, replay_only=not arguments.generate)
     show_evaluation(small)

@@ -44,6 +44,12 @@ def run_worker(python: str | Path, engine: str, runs: list, **arguments: object)
     )
 
 
+def best_settings(python: Path, engine: str, trial: tuple, paths: dict) -> dict:
+    return max(
+        TRIED[engine], key=lambda each: run_worker(python, engine, [trial], **paths, settings=each)["rates"]
+    )
+
+
 def spread(rates: list[float]) -> str:
     return f"{median(rates):.3g}" + f" ({min(rates):.3g} to {max(rates):.3g})" * (len(rates) > 1)
 
@@ -72,39 +78,26 @@ def engines(size: str, questions: list[str], peers: Path | None, repeats: int) -
         )
     for engine, file in {"openvino": f"{size}-ov", "llama_cpp": f"{size}.gguf"}.items() if peers else ():
         python, paths = peers / "bin/python", {"model": str(peers / file), "source": folder_of(size)}
-        trial = [(["What is 17 * 23?"], 16, 6)]
-        best = max(
-            TRIED[engine], key=lambda each: run_worker(python, engine, trial, **paths, settings=each)["rates"]
-        )
+        best = best_settings(python, engine, (["What is 17 * 23?"], 16, 6), paths)
         report(f"{engine} {best}", run_worker(python, engine, runs, **paths, settings=best))
 
 
-def searches(questions: list[str], repeats: int, count: int) -> None:
-    """With the built-in profile. Then whole answers: `auto` on `count` questions, in one call."""
+def searches(questions: list[str], repeats: int) -> None:
+    """With the built-in profile."""
     unused = iter(questions)
     runs = [([next(unused) for _ in range(4)], 8, TOKENS, each) for each in SEARCHES for _ in range(repeats)]
-    runs.append(([next(unused) for _ in range(count)], 16, None, "auto"))
     rates = run_worker(sys.executable, "uarcs", runs, model=folder_of(SIZES[0]))["rates"]
     print("\n| Strategy | Tokens a second |\n|---|---|")
-    for number, name in enumerate((*SEARCHES, f"auto, {count} questions")):
+    for number, name in enumerate(SEARCHES):
         print(f"| {name} | {spread(rates[number * repeats : (number + 1) * repeats])} |")
-
-
-def race(questions: list[str], peers: Path) -> None:
-    """Whole answers, all the questions at once: `auto` against a vote of 16 on OpenVINO."""
-    paths = {"model": str(peers / f"{SIZES[0]}-ov"), "source": "", "settings": TRIED["openvino"][1]}
-    ours = run_worker(sys.executable, "uarcs", [(questions, 16, None, "auto")], model=folder_of(SIZES[0]))
-    theirs = run_worker(peers / "bin/python", "openvino", [(questions, 16, None)], **paths)
-    print(f"{len(questions)} questions: {ours['seconds'][0]:.0f} s against {theirs['seconds'][0]:.0f} s")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("gsm8k", type=Path)
-    parser.add_argument("--parts", nargs="+", choices=(*PARTS, "race"), default=PARTS)
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--sizes", nargs="+", choices=SIZES, default=SIZES)
     parser.add_argument("--repeats", type=int, default=2)
-    parser.add_argument("--questions", type=int, default=30)
     parser.add_argument("--peers", type=Path)
     arguments = parser.parse_args()
     questions = [problem.question for problem in gsm8k_split(arguments.gsm8k, "validation")]
@@ -113,11 +106,9 @@ def main() -> None:
         for size in arguments.sizes:
             engines(size, questions, arguments.peers, arguments.repeats)
     if "searches" in arguments.parts:
-        searches(questions, arguments.repeats, arguments.questions)
+        searches(questions, arguments.repeats)
     if "corners" in arguments.parts:
         corners.print_table(questions)
-    if "race" in arguments.parts:
-        race(questions[: arguments.questions], arguments.peers)
 
 
 if __name__ == "__main__":

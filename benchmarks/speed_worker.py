@@ -1,6 +1,6 @@
 """Time one engine for speed.py, at temperature 0.7, prefill included.
 
-Every sample runs to the length given. With none, it ends where the model ends it.
+Every sample runs to the length given. With none, OpenVINO lets the model end it.
 """
 
 import json
@@ -17,11 +17,9 @@ def uarcs(model):
     from uarcs import Solver
 
     solver = Solver(model, kind="math", instruction="", temperature=0.7, states=True, force_answer=False)
-    backend = solver.load()
-    ends = backend.end_tokens
+    solver.load().end_tokens = set()
 
     def generate(questions, samples, tokens, strategy=None):
-        backend.end_tokens = set() if tokens else ends
         results = solver.solve_many(
             questions, strategy=strategy or f"vote:n={samples}", max_tokens=tokens, budget=10**6
         )
@@ -51,11 +49,12 @@ def products(model):
     return lambda questions, samples, _: steps(len(questions) * samples, 8)
 
 
-def openvino(model, source, settings):
+def openvino(model, source, settings, cache_gb=4, transcript=None):
+    """`transcript` gets the last run's replies, each with its length."""
     import openvino_genai as genai
 
     scheduler = genai.SchedulerConfig()
-    scheduler.cache_size, scheduler.enable_prefix_caching = 4, True
+    scheduler.cache_size, scheduler.enable_prefix_caching = cache_gb, True
     pipeline = genai.ContinuousBatchingPipeline(model, scheduler, "CPU", settings)
     tokenizer = pipeline.get_tokenizer()
 
@@ -70,11 +69,11 @@ def openvino(model, source, settings):
         )
         prompts = [tokenizer.apply_chat_template([{"role": "user", "content": q}], True) for q in questions]
         ids = [tokenizer.encode(prompt, add_special_tokens=False).input_ids for prompt in prompts]
-        return sum(
-            len(sample)
-            for out in pipeline.generate(ids, [config] * len(ids))
-            for sample in out.m_generation_ids
-        )
+        replies = [out.m_generation_ids for out in pipeline.generate(ids, [config] * len(ids))]
+        if transcript:
+            texts = [[(tokenizer.decode(sample), len(sample)) for sample in own] for own in replies]
+            Path(transcript).write_text(json.dumps(texts))
+        return sum(len(sample) for own in replies for sample in own)
 
     return generate
 

@@ -9,19 +9,22 @@ from statistics import fmean
 
 import numpy as np
 from fit_default import fit_on
-from record import RECORDING, SIZES, problems_of
+from record import NO_CAP, RECORDING, SIZES, problems_of
 from rich.console import Console
 
 import uarcs
 from uarcs.api.blocking import run_cancellable
 from uarcs.cli import fit_display
 from uarcs.core.span import Span
+from uarcs.core.verifier import Score
 from uarcs.evaluation.scoring import auroc
 from uarcs.evaluation.statistics import bootstrap_interval, wilson_interval
 from uarcs.evaluation.step_labels import read_step_labels
 from uarcs.fitting import card
+from uarcs.fitting.abandoning import abandoning
 from uarcs.fitting.collection import Collection
 from uarcs.fitting.labels import step_labels
+from uarcs.fitting.rollouts import roll_out
 from uarcs.fitting.training import score_all
 from uarcs.fitting.votes import Rule
 from uarcs.profiles.shipped import FOLDER
@@ -35,6 +38,8 @@ VARIANTS = {
     "no answer key": {"keyed": False},
     "text encoder": {"encoder": "text"},
 }
+CUT_OFF = Score(0.0)
+"""As a search values the last step of a sample that reached the length cap."""
 PROCESSBENCH_SOLUTIONS = 100
 MEAN_BUDGET, MEAN_BUDGET_QUESTIONS = 300, 60
 
@@ -50,24 +55,48 @@ def rollouts(data: Path, name: str, encoder: str) -> tuple[list, dict]:
         return run_cancellable(run.collect(problems, [])), run.features
 
 
-def show_card(title: str, profile: uarcs.Profile, data: Path, name: str) -> None:
-    manifest, weights = profile.manifest, profile.weights
-    questions, rows = rollouts(data, name, manifest.encoder)
-    scores, labels = {}, {}
-    for found in questions:
-        scores |= score_all(found, rows, weights.step_heads, weights.solution_heads)
-        labels |= step_labels(found)
+def scored_afresh(profile: uarcs.Profile, data: Path, name: str) -> tuple[list, dict]:
+    """From hidden states or the text, for any profile and any kind of question."""
+    questions, rows = rollouts(data, name, profile.manifest.encoder)
+    heads = profile.weights.step_heads, profile.weights.solution_heads
+    return questions, {
+        node: score for found in questions for node, score in score_all(found, rows, *heads).items()
+    }
+
+
+def scored_when_recorded(profile: uarcs.Profile, data: Path, name: str) -> tuple[list, dict]:
+    (count, samples), questions, scores = SIZES[name], [], {}
+    with uarcs.Solver(recording=RECORDING, profile=profile, replay_only=True, force_answer=False) as solver:
+        for problem in problems_of(data, name)[:count]:
+            questions.append(
+                found := run_cancellable(roll_out(solver, problem, samples, NO_CAP, branch=False))
+            )
+
+            async def rescore(context, found=found):
+                steps = [step for leaf in await context.sample(samples) for step in leaf.steps]
+                await context.score(steps)
+                known = {(step.path, step.position): score for step, score in context.scores.items()}
+                scores.update({step: known.get((step.path, step.position), CUT_OFF) for step in found.steps})
+
+            solver.solve(problem.question, strategy=rescore, kind=problem.kind, budget=NO_CAP)
+    return questions, scores
+
+
+def show_card(title: str, profile: uarcs.Profile, data: Path, name: str, scored=scored_afresh) -> None:
+    manifest, (questions, scores) = profile.manifest, scored(profile, data, name)
+    labels = {step: label for found in questions for step, label in step_labels(found).items()}
     figures = card.of_signals(questions, labels, scores, manifest.policy, fitted_on=False)
     figures["votes"] = card.votes(questions, scores, manifest.vote_power)
     if manifest.decision:
         rule = Rule(None, stops_early=True, decision=manifest.decision)
-        figures["calibration"] = card.confidence(questions, scores, rule, manifest.confidence["auto"])
+        seen = [abandoning(found, scores, manifest.decision.doomed_below) for found in questions]
+        figures["calibration"] = card.confidence(seen, scores, rule, manifest.confidence["auto"])
     print(f"\n== {title}, on {name}: {SIZES[name][0]} questions x {SIZES[name][1]} samples")
     fit_display.show_figures(figures, Console(highlight=False, width=110))
 
 
 def development(profile: uarcs.Profile, data: Path) -> None:
-    show_card("The built-in profile", profile, data, "development")
+    show_card("The built-in profile", profile, data, "development", scored_when_recorded)
 
 
 def variants(_: uarcs.Profile, data: Path) -> None:
@@ -76,7 +105,12 @@ def variants(_: uarcs.Profile, data: Path) -> None:
 
 
 def others(profile: uarcs.Profile, data: Path) -> None:
-    for name in ("math500", "arc-challenge", "humaneval", "mbpp"):
+    for name in ("math500", "arc-challenge"):
+        show_card("The built-in profile", profile, data, name, scored_when_recorded)
+
+
+def code(profile: uarcs.Profile, data: Path) -> None:
+    for name in ("humaneval", "mbpp"):
         show_card("The built-in profile", profile, data, name)
 
 
@@ -158,7 +192,8 @@ def cost(profile: uarcs.Profile, data: Path) -> None:
 
 
 PARTS = {
-    each.__name__: each for each in (development, variants, others, bbh, mean_budget, processbench, cost)
+    each.__name__: each
+    for each in (development, variants, others, code, bbh, mean_budget, processbench, cost)
 }
 
 
