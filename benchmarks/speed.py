@@ -1,7 +1,7 @@
 """Print the tables of generation speed, beside the peers, and of the time that every other feature takes.
 
 Each engine runs in a process of its own. PEERS holds a virtual environment, and for each model SIZE an
-OpenVINO export `SIZE-ov` and a llama.cpp file `SIZE.gguf`.
+OpenVINO export `SIZE-ov` and a llama.cpp file `SIZE.gguf`. A peer with no such file is left out.
 """
 
 import argparse
@@ -76,7 +76,9 @@ def engines(size: str, questions: list[str], peers: Path | None, repeats: int) -
         report(
             "its matrix products alone", run_worker(sys.executable, "products", runs, model=folder_of(size))
         )
-    for engine, file in {"openvino": f"{size}-ov", "llama_cpp": f"{size}.gguf"}.items() if peers else ():
+    for engine, file in {"openvino": f"{size}-ov", "llama_cpp": f"{size}.gguf"}.items():
+        if not (peers and (peers / file).exists()):
+            continue
         python, paths = peers / "bin/python", {"model": str(peers / file), "source": folder_of(size)}
         best = best_settings(python, engine, (["What is 17 * 23?"], 16, 6), paths)
         report(f"{engine} {best}", run_worker(python, engine, runs, **paths, settings=best))
