@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from experiment import STUDIES, run
+from experiment import STUDIES, in_points, run
 
 import uarcs
 from uarcs.evaluation.analysis import gain_over
@@ -14,10 +14,10 @@ POOLS = ("boinf", "rasc_gpt35", "qwen25_math_rm")
 
 def show(name: str, evaluation: Evaluation) -> None:
     beta, auto = evaluation.rows
-    gain, (low, high) = gain_over(auto["right"], beta["right"])
+    gain = in_points(*gain_over(auto["right"], beta["right"]))
     print(
         f"| {name} | {len(beta['right'])} | {beta['right'].mean():.1%} "
-        f"| {100 * gain:+.1f} ({100 * low:+.1f} to {100 * high:+.1f}) "
+        f"| {gain} "
         f"| {beta['generated_tokens'].sum() / auto['generated_tokens'].sum():.2f} |",
         flush=True,
     )

@@ -142,7 +142,7 @@ def lane(_: Any, value: Any, index: Any) -> Any:
 @intrinsic
 def swap(_: Any, value: Any, distance: Any) -> Any:
     """Exchange lanes that lie `distance` apart, a literal power of two."""
-    lanes = [(index ^ distance.literal_value) % LANES for index in range(LANES)]
+    lanes = [index ^ distance.literal_value for index in range(LANES)]
     return vector(vector, distance), lambda _c, builder, _s, args: shuffle(builder, args[0], lanes)
 
 
