@@ -1,21 +1,29 @@
 PYTHON ?= python3
-BIN := .venv/bin
+VENV ?= .venv
+BIN := $(VENV)/bin
+INSTALL := $(BIN)/pip install --quiet --only-binary :all: --constraint constraints.txt --editable
 
 .PHONY: demo test lint
 
-demo: .venv/.installed
+demo: $(VENV)/.local
 	$(BIN)/uarcs solve "A bakery sells muffins in boxes of 6 for 9 dollars a box. Maya needs 42 muffins and pays with a 100 dollar bill. How much change does she get?"
 
-test: .venv/.installed
+test: $(VENV)/.dev
 	$(BIN)/pytest
 
-lint: .venv/.installed
+lint: $(VENV)/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-.venv/.installed: pyproject.toml constraints.txt
-	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[local,ray,dev]"
+# Made afresh when the requirements change, since they may ask for another Python.
+$(VENV)/.local: pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 14) or sys.exit("uarcs needs Python 3.14 or later; name one, as in: make demo PYTHON=python3.15")'
+	$(PYTHON) -m venv --clear $(VENV)
+	$(INSTALL) ".[local]"
+	touch $@
+
+$(VENV)/.dev: $(VENV)/.local
+	$(INSTALL) ".[local,ray,dev]"
 	touch $@

@@ -46,7 +46,11 @@ def theirs(questions: list[str], peers: Path) -> tuple[float, int, list]:
             "seconds"
         ]
         replies = json.load(transcript)
-    return seconds, sum(tokens for own in replies for _, tokens in own), list(map(winner, questions, replies))
+    return (
+        seconds,
+        sum(tokens for own in replies for _, tokens in own),
+        list(map(winner, questions, replies, strict=True)),
+    )
 
 
 def winner(question: str, replies: list[tuple[str, int]]) -> str | None:
@@ -57,7 +61,7 @@ def winner(question: str, replies: list[tuple[str, int]]) -> str | None:
 
 
 def report(name: str, problems: list[Problem], seconds: float, tokens: int, answers: list) -> None:
-    right = sum(map(is_correct, problems, answers))
+    right = sum(map(is_correct, problems, answers, strict=True))
     print(f"| {name} | {seconds:,.0f} | {tokens:,} | {tokens / seconds:.0f} | {right} |", flush=True)
 
 

@@ -11,6 +11,8 @@ from reasoner import Reasoner, mixed
 import uarcs
 from uarcs import UarcsError
 
+pytest.importorskip("ray")
+
 # Ray's dashboard process asks cloud metadata services where it runs, even with statistics off.
 HEAD = """
 import sys, ray, ray._private.node

@@ -164,6 +164,7 @@ def test_the_users_step_labels_train_the_step_heads(tmp_path):
 
 
 def test_the_real_text_encoder_serves_a_backend_without_states_and_is_billed():
+    pytest.importorskip("onnxruntime")
     model = Reasoner()
     model.info = Simulated().info
     profile = uarcs.fit(mixed(0, 24), model, budget=7000, **SHORT)

@@ -32,7 +32,7 @@ def _canonical(text: str, parse_float: Callable[[str], float]) -> str | None:
     try:
         value = json.loads(text, parse_float=parse_float)
         return json.dumps(value, sort_keys=True, ensure_ascii=False, allow_nan=False)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return None
 
 

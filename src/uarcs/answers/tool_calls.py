@@ -34,7 +34,7 @@ class WithToolCalls:
                 {"name": each["name"], "arguments": json.loads(each["arguments"] or "{}")}
                 for each in functions
             ]
-        except (ValueError, KeyError, TypeError):
+        except ValueError, KeyError, TypeError:
             return None
         listed = ", ".join(sorted(json.dumps(call, sort_keys=True) for call in calls))
         return f"{_CALLS}{listed}]}}" if calls else None

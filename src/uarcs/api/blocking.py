@@ -4,14 +4,13 @@ import asyncio
 import threading
 from collections.abc import Callable, Coroutine
 from concurrent.futures import Future, wait
-from typing import Any, TypeVar
+from typing import Any
 
 from uarcs.core.result import Result
 from uarcs.core.tasks import cancel_all
 
 # Signals are seen only between waits on some platforms.
 _WAIT_SECONDS = 0.2
-_Value = TypeVar("_Value")
 
 
 class Interrupted(KeyboardInterrupt):
@@ -45,9 +44,9 @@ def run_blocking(search: Callable[[asyncio.Event], Coroutine[Any, Any, list[Resu
     return outcome.result()
 
 
-def run_cancellable(work: Coroutine[Any, Any, _Value]) -> _Value:
+def run_cancellable[Value](work: Coroutine[Any, Any, Value]) -> Value:
     """Ctrl-C cancels the work, and waits for it to tidy up."""
-    values: list[_Value] = []
+    values: list[Value] = []
 
     async def guarded(interrupt: asyncio.Event) -> list[Result]:
         task, stop = asyncio.create_task(work), asyncio.create_task(interrupt.wait())

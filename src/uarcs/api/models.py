@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -12,7 +11,7 @@ from uarcs.backends.loading import load_local
 from uarcs.backends.recorded import RecordedBackend
 from uarcs.core.backend import Backend
 from uarcs.core.defaults import DEFAULT_MODEL
-from uarcs.core.errors import UarcsError
+from uarcs.core.libraries import require
 
 Model = str | Path | Backend
 
@@ -66,8 +65,7 @@ class Models:
             self._closers.pop()()
 
     def _spread(self, model: Model, cluster: Cluster) -> Backend:
-        if not find_spec("ray"):
-            raise UarcsError('--ray needs Ray; run pip install ".[ray]" in the clone.')
+        require("--ray", "ray", extra="ray")
         from uarcs.backends.cluster import ClusterBackend
 
         backend = ClusterBackend(*cluster, partial(replace(self, _closers=[]).open, model))

@@ -1,10 +1,9 @@
 """The settings of one search, checked before anything is loaded or spent."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any
+from typing import Annotated, Any, TypedDict
 
 from pydantic import ConfigDict, Field, TypeAdapter, ValidationError, with_config
-from typing_extensions import TypedDict
 
 from uarcs.answers import Kind
 from uarcs.core.errors import UarcsError

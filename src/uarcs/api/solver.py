@@ -123,7 +123,7 @@ class Solver:
         (asked,), merged = self._prepare([question], options)
         return await assemble(self._parts or await asyncio.to_thread(self._load), asked, merged)
 
-    def unrecorded(self) -> "Solver":
+    def unrecorded(self) -> Solver:
         """The same, with the same loaded models, but past the recording."""
         parts, twin = self._load(), copy(self)
         twin._parts = replace(parts, backend=live(parts.backend), larger=parts.larger and live(parts.larger))

@@ -1,11 +1,11 @@
 """Start a local backend from a model's name. Nothing heavy is imported until the model has been found."""
 
 import os
-from importlib.util import find_spec
 from typing import TYPE_CHECKING, Literal
 
 from uarcs.backends import checkpoint
 from uarcs.core.errors import UarcsError
+from uarcs.core.libraries import require
 
 if TYPE_CHECKING:
     from uarcs.backends.local import LocalBackend
@@ -13,11 +13,8 @@ if TYPE_CHECKING:
 
 def load_local(
     name: str, precision: Literal["auto", "float"] = "auto", cache_bytes: int | None = None
-) -> "LocalBackend":
-    if not all(map(find_spec, ("numba", "torch", "transformers"))):
-        raise UarcsError(
-            'A local model needs torch; run pip install ".[local]" in the clone, or give --base-url.'
-        )
+) -> LocalBackend:
+    require("A local model", "torch", "transformers", "numba", extra="local", otherwise="give --base-url")
     folder = checkpoint.find_checkpoint(name)
 
     limit_spinning()

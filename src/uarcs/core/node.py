@@ -31,7 +31,7 @@ Path = tuple[Fork, ...]
 class Node:
     """One step, standing also for the partial solution that ends with it."""
 
-    parent: "Node | None" = field(default=None, repr=False)
+    parent: Node | None = field(default=None, repr=False)
     path: Path = ()
     step: Span = field(default_factory=Span)
     position: int = 0
@@ -43,7 +43,7 @@ class Node:
     """Where asked for: the step's mean and last hidden states, by pooling, layer, channel."""
 
     @property
-    def steps(self) -> "list[Node]":
+    def steps(self) -> list[Node]:
         """The solution's steps from first to last."""
         chain, node = [], self
         while node.parent is not None:
@@ -53,7 +53,7 @@ class Node:
         return chain[::-1]
 
     @property
-    def root(self) -> "Node":
+    def root(self) -> Node:
         node = self
         while node.parent is not None:
             node = node.parent
@@ -72,7 +72,7 @@ class Node:
         """The step's mean token entropy, in nats."""
         return fmean(self.step.entropies) if self.step else 0.0
 
-    def child(self, step: Span, ending: NodeEnding | None = None, ahead: Span | None = None) -> "Node":
+    def child(self, step: Span, ending: NodeEnding | None = None, ahead: Span | None = None) -> Node:
         states = step.pooled_states()
         # A fork that has no tokens yet only names a path, and leaves no node in the tree.
         parent = self if self.step or self.parent is None else self.parent

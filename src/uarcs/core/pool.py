@@ -110,7 +110,7 @@ class Pool:
         self._in_order = sorted([*(self._in_order or ()), *solutions], key=_path) if only_new else None
         self._tally = None
 
-    def emptied(self) -> "Pool":
+    def emptied(self) -> Pool:
         """A new pool, which knows which of this one's answers are equal."""
         pool = Pool(self.answers)
         pool._group_of, pool._groups = self._group_of, self._groups

@@ -26,7 +26,7 @@ class Span:
     def __len__(self) -> int:
         return len(self.ids)
 
-    def __getitem__(self, part: slice) -> "Span":
+    def __getitem__(self, part: slice) -> Span:
         start, stop, _ = part.indices(len(self))
         return Span(
             self.ids[part],
@@ -37,7 +37,7 @@ class Span:
             self.final and start < stop == len(self),
         )
 
-    def __add__(self, other: "Span") -> "Span":
+    def __add__(self, other: Span) -> Span:
         if not self or not other:
             return self or other
         return Span(
@@ -52,7 +52,7 @@ class Span:
         )
 
     @staticmethod
-    def join(spans: "list[Span]") -> "Span":
+    def join(spans: list[Span]) -> Span:
         """Without their states."""
         columns = ("ids", "pieces", "entropies", "logprobs")
         return Span(*(tuple(chain.from_iterable(getattr(span, name) for span in spans)) for name in columns))  # type: ignore[arg-type]
@@ -63,5 +63,5 @@ class Span:
             return None
         return np.stack((self.states.mean(0, dtype=np.float32).astype(np.float16), self.states[-1]))
 
-    def without_states(self) -> "Span":
+    def without_states(self) -> Span:
         return self if self.states is None else replace(self, states=None)

@@ -2,11 +2,9 @@
 
 import asyncio
 from collections.abc import Awaitable, Collection, Coroutine, Iterable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from uarcs.core.errors import BudgetSpent
-
-_Value = TypeVar("_Value")
 
 
 async def cancel_all(tasks: Collection[asyncio.Task[Any]]) -> None:
@@ -24,9 +22,9 @@ async def run_all(work: Iterable[Coroutine[Any, Any, None]]) -> None:
         await cancel_all(tasks)
 
 
-async def settle(calls: Iterable[Awaitable[_Value]]) -> list[_Value]:
+async def settle[Value](calls: Iterable[Awaitable[Value]]) -> list[Value]:
     """Every call runs to its end before an error is raised, so that nothing paid for is lost."""
     outcomes = await asyncio.gather(*calls, return_exceptions=True)
     if errors := [outcome for outcome in outcomes if isinstance(outcome, BaseException)]:
         raise min(errors, key=lambda error: isinstance(error, BudgetSpent))
-    return cast(list[_Value], outcomes)
+    return cast(list[Value], outcomes)

@@ -51,7 +51,7 @@ class Trace:
         Path(file).write_bytes(TypeAdapter(Trace).dump_json(self))
 
     @staticmethod
-    def load(file: str | Path) -> "Trace":
+    def load(file: str | Path) -> Trace:
         try:
             return TypeAdapter(Trace).validate_json(Path(file).read_text("utf-8-sig", errors="replace"))
         except ValidationError as error:

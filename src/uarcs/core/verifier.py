@@ -40,11 +40,11 @@ class Verifier(ABC):
     def load(self, open_model: Callable[[Any], Backend]) -> None:  # noqa: B027
         """Do any slow set-up, before the deadline's clock starts. May be called again."""
 
-    def check(self, context: "Context") -> None:  # noqa: B027
+    def check(self, context: Context) -> None:  # noqa: B027
         """Refuse a question that cannot be verified, before anything is spent."""
 
-    def can_score(self, context: "Context", node: Node) -> bool:
+    def can_score(self, context: Context, node: Node) -> bool:
         return True
 
     @abstractmethod
-    async def score(self, context: "Context", nodes: Sequence[Node]) -> list[Score]: ...
+    async def score(self, context: Context, nodes: Sequence[Node]) -> list[Score]: ...

@@ -123,7 +123,7 @@ class Engine:
         ids, entropies, logprobs, states = step.wait()
         if entropies.isnan().any():
             raise FloatingPointError("the model's logits are not numbers")
-        tokens = map(Token, ids.tolist(), entropies.tolist(), logprobs.tolist(), states.numpy())
+        tokens = map(Token, ids.tolist(), entropies.tolist(), logprobs.tolist(), states.numpy(), strict=False)
         with self._lock:
             for job, position, token in zip(step.jobs, step.positions, tokens, strict=True):
                 sequence = job.sequence

@@ -14,11 +14,11 @@ PAGE_SIZE = 16
 @dataclass(eq=False, slots=True)
 class Page:
     index: int
-    parent: "Page | None" = None
+    parent: Page | None = None
     fork: tuple[int, int] = (0, 0)
     """How many of the parent's tokens come before this page, and this page's first token."""
     tokens: list[int] = field(default_factory=list)
-    children: "dict[tuple[int, int], Page]" = field(default_factory=dict)
+    children: dict[tuple[int, int], Page] = field(default_factory=dict)
     users: int = 0
 
 
@@ -28,7 +28,7 @@ class Cursor:
 
     pages: list[Page] = field(default_factory=list)
     offset: int = 0
-    slots: "array[int]" = field(default_factory=lambda: array("i"))
+    slots: array[int] = field(default_factory=lambda: array("i"))
 
 
 class PageTree:

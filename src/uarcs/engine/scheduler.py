@@ -12,7 +12,7 @@ class Plan:
     tokens: list[int] = field(default_factory=list)
     positions: list[int] = field(default_factory=list)
     row_starts: list[int] = field(default_factory=list)
-    slots: "array[int]" = field(default_factory=lambda: array("i"))
+    slots: array[int] = field(default_factory=lambda: array("i"))
     outputs: list[tuple[Sequence, int]] = field(default_factory=list)
     """Each wanted prediction, in order of position within a sequence, and the row that yields it."""
     row_of_slot: dict[int, int] = field(default_factory=dict)

@@ -145,7 +145,7 @@ def _arc_question(record: Record, asked: dict[str, Any], answer: str | None) -> 
         labels = [str(choice["label"]) for choice in asked["choices"]]
         question = _with_options(asked["stem"], [choice["text"] for choice in asked["choices"]])
         return question, answer and ascii_uppercase[labels.index(answer)]
-    except (KeyError, TypeError, ValueError, IndexError):
+    except KeyError, TypeError, ValueError, IndexError:
         raise UarcsError(
             f"{record.place}: give each choice a label and a text, and one of the labels as the answer."
         ) from None

@@ -4,7 +4,6 @@ import random
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TypeVar
 
 from uarcs.answers import Kind, detect_kind
 from uarcs.core.errors import UarcsError
@@ -17,7 +16,6 @@ from uarcs.strategies.options import MOST_SAMPLES
 
 Data = str | Path | Sequence[Problem]
 MOST_QUESTIONS, MOST_ORDERS = 100_000, 1000
-_Item = TypeVar("_Item")
 
 
 @dataclass(frozen=True)
@@ -82,7 +80,7 @@ class Plan:
             return load_problems(self.data, "test", self.question_column, self.answer_column)
         return self.data
 
-    def _some(self, items: Sequence[_Item]) -> list[_Item]:
+    def _some[Item](self, items: Sequence[Item]) -> list[Item]:
         """A random choice, since a file may be sorted. A larger limit keeps the smaller one's."""
         shuffled = list(range(len(items)))
         random.Random(0).shuffle(shuffled)

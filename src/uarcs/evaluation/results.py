@@ -135,7 +135,7 @@ class Evaluation(BaseModel, frozen=True):
         partial.replace(folder / FILE)
 
     @staticmethod
-    def load(folder: str | Path) -> "Evaluation":
+    def load(folder: str | Path) -> Evaluation:
         file = Path(folder) if Path(folder).is_file() else Path(folder, FILE)
         try:
             loaded = Evaluation.model_validate_json(file.read_text("utf-8-sig", errors="replace"))

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from prometheus_client import generate_latest
 
@@ -21,7 +21,6 @@ from uarcs.monitoring.metrics import Metrics
 from uarcs.monitoring.store import Store
 
 _WEEK_SECONDS = 7 * 86400
-_Value = TypeVar("_Value")
 _log = logging.getLogger("uarcs")
 
 
@@ -57,7 +56,7 @@ class Monitor:
             row = (id, source, result.kind, result.answer, candidates, result.confidence, question)
             self._thread.submit(self.store.add, *row).add_done_callback(_log_failure)
 
-    async def query(self, read: Callable[[Store], _Value]) -> _Value:
+    async def query[Value](self, read: Callable[[Store], Value]) -> Value:
         if self.store is None:
             raise UarcsError("This server keeps no records; its operator can start it with --database.")
         return await asyncio.wrap_future(self._thread.submit(read, self.store))

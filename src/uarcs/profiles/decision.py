@@ -38,7 +38,7 @@ class Evidence(NamedTuple):
 
 
 def beliefs(weights: list[float], terms: list[list[float]]) -> list[float]:
-    odds = [exp(sum(map(mul, weights, row))) for row in terms]
+    odds = [exp(sum(map(mul, weights, row, strict=False))) for row in terms]
     total = sum(odds)
     return [each / total for each in odds]
 
@@ -69,13 +69,13 @@ class Decision(BaseModel, frozen=True):
         return beliefs(self.belief, evidence.terms())
 
     def weigh(self, group: list[Solution], choice: bool) -> float:
-        return float(sum(map(mul, self.belief, Evidence([group], 1, choice).terms()[0])))
+        return float(sum(map(mul, self.belief, Evidence([group], 1, choice).terms()[0], strict=False)))
 
     def worth(self, evidence: Evidence, tokens: int, room: int) -> float:
         """The highest price for a token at which to buy up to `room` more samples, having spent `tokens`."""
         terms = doubt_terms(self.beliefs(evidence), evidence.drawn)
         gains = (
-            exp(sum(map(mul, weights, terms))) / count
+            exp(sum(map(mul, weights, terms, strict=False))) / count
             for count, weights in zip(HORIZONS, self.gains, strict=False)
             if count <= room
         )

@@ -36,7 +36,7 @@ class Reading(NamedTuple):
     """How far the value fell from the step before."""
 
     @classmethod
-    def of(cls, node: Node, scores: Mapping[Node, Score]) -> "Reading":
+    def of(cls, node: Node, scores: Mapping[Node, Score]) -> Reading:
         if node not in scores:
             return cls(len(node.step), node.entropy)
         score = scores[node]

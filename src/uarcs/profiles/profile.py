@@ -111,7 +111,7 @@ class Profile:
         Path(folder, MANIFEST).write_text(manifest.model_dump_json(), "utf-8")
 
     @staticmethod
-    def load(folder: str | Path) -> "Profile":
+    def load(folder: str | Path) -> Profile:
         folder = Path(folder).parent if Path(folder).name == MANIFEST else Path(folder)
         try:
             manifest = Manifest.model_validate_json(

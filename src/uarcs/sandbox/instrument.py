@@ -18,7 +18,7 @@ def compile_test(source: str) -> CodeType:
         if tree is not None and tree.body:
             watched = ast.fix_missing_locations(_Instrument().visit(tree))
             return compile(watched, "<test>", "exec", dont_inherit=True, optimize=0)
-    except (SyntaxError, RecursionError):
+    except SyntaxError, RecursionError:
         pass
     raise UarcsError(f"The test {shorten(source)!r} is empty or not valid Python; correct or remove it.")
 

@@ -12,13 +12,13 @@ def parse(source: str) -> ast.Module | None:
     try:
         with _PARSING, warnings.catch_warnings(action="ignore"):
             return ast.parse(source)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
+    except SyntaxError, ValueError, RecursionError, MemoryError:
         return None
 
 
 def is_literal(node: ast.expr) -> bool:
     try:
         ast.literal_eval(node)
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         return False
     return True

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from uarcs.backends.checkpoint import fetch
+from uarcs.core.libraries import require
 from uarcs.core.node import Node
 from uarcs.profiles.profile import Floats
 
@@ -57,6 +58,7 @@ class TextEncoder:
 
 @cache
 def load() -> tuple[Any, Any]:
+    require("The text encoder", "onnxruntime")
     import onnxruntime
     from tokenizers import Tokenizer
 

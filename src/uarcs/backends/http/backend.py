@@ -94,7 +94,7 @@ class HttpBackend:
             raise UpstreamError(
                 f"No server answers at {self._connection.base_url}; check --base-url."
             ) from error
-        except (ValueError, KeyError, TypeError):
+        except ValueError, KeyError, TypeError:
             return {}
 
     def _body(self, request: Request) -> dict[str, Any]:

@@ -6,7 +6,7 @@ A uint16 array holds half-precision floats.
 
 import operator
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 from llvmlite import ir
@@ -28,10 +28,8 @@ FLOATS = ir.VectorType(ir.FloatType(), LANES)
 _HALVES = ir.VectorType(ir.HalfType(), LANES)
 INTS = ir.VectorType(I32, LANES)
 
-_Function = TypeVar("_Function", bound=Callable[..., Any])
 
-
-def kernel(parallel: bool = False) -> Callable[[_Function], _Function]:
+def kernel[Function: Callable[..., Any]](parallel: bool = False) -> Callable[[Function], Function]:
     """Compile on first use, keep the result on disk, and run without the interpreter lock."""
     return numba.njit(cache=True, nogil=True, parallel=parallel, error_model="numpy")  # type: ignore[no-any-return]
 

@@ -71,7 +71,7 @@ def _run(test: CodeType, namespace: dict[str, object]) -> tuple[str, str]:
     probe = namespace[PROBE_NAME] = Probe()
     try:
         exec(test, namespace)
-    except (MemoryError, SystemExit):
+    except MemoryError, SystemExit:
         raise
     except BaseException as error:
         return probe.failure(error), probe.behaviour(error)

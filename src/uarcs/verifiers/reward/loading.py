@@ -2,7 +2,6 @@
 
 import json
 import re
-from importlib.util import find_spec
 from pathlib import Path
 
 from jinja2 import TemplateError
@@ -11,6 +10,7 @@ from safetensors import SafetensorError
 from uarcs.backends.checkpoint import find_checkpoint
 from uarcs.backends.loading import limit_spinning
 from uarcs.core.errors import UarcsError
+from uarcs.core.libraries import require
 from uarcs.verifiers.reward.formats import FORMATS
 from uarcs.verifiers.reward.model import RewardModel
 
@@ -31,10 +31,7 @@ _CHOICES = f"give format= one of {', '.join(FORMATS)}."
 def load_reward_model(name: str, format: str | None = None) -> RewardModel:
     if format is not None and format not in FORMATS:
         raise UarcsError(f"There is no reward model format {format!r}; {_CHOICES}")
-    if not all(map(find_spec, ("torch", "transformers"))):
-        raise UarcsError(
-            'A reward model needs the `local` extra; in the checkout, run: pip install ".[local]"'
-        )
+    require("A reward model", "torch", "transformers", extra="local")
     try:
         folder = find_checkpoint(name)
     except UarcsError as error:
