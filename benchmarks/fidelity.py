@@ -9,8 +9,9 @@ import numpy as np
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from uarcs.backends.checkpoint import find_checkpoint, weights_key
+from uarcs.backends.checkpoint import find_checkpoint, identity
 from uarcs.core.defaults import DEFAULT_MODEL
+from uarcs.core.identity import digest
 from uarcs.engine.dispatch import make_runner
 from uarcs.engine.sequence import Sequence
 from uarcs.evaluation.statistics import bootstrap_interval
@@ -50,7 +51,7 @@ def main() -> None:
     texts = solved_problems(
         arguments.gsm8k, AutoTokenizer.from_pretrained(folder), arguments.first, arguments.count
     )
-    runner = make_runner(AutoModelForCausalLM.from_pretrained(folder), weights_key=weights_key(folder))
+    runner = make_runner(AutoModelForCausalLM.from_pretrained(folder), weights_key=digest(identity(folder)))
     reference = AutoModelForCausalLM.from_pretrained(folder, dtype=getattr(torch, arguments.reference))
     divergences, agreements = [], []
     for tokens, start in texts:

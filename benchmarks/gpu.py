@@ -22,6 +22,7 @@ from transformers import (
 
 import uarcs
 from uarcs.backends.local import LocalBackend
+from uarcs.core.backend import Identity
 from uarcs.core.verifier import Score, Verifier
 from uarcs.engine.dispatch import make_runner
 from uarcs.engine.engine import Engine
@@ -119,7 +120,9 @@ def ours(model, tokens: int) -> dict:
     words.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
     plain, engine = PlainRunner(copy.deepcopy(model)), Engine(lambda: make_runner(model))
     print(f"{type(engine.runner).__name__}'s logits differ by {error(engine.runner, plain):.1%}")
-    backend = LocalBackend(engine, PreTrainedTokenizerFast(tokenizer_object=words), "random", "", 0)
+    backend = LocalBackend(
+        engine, PreTrainedTokenizerFast(tokenizer_object=words), "random", Identity("", {}), 0
+    )
     solver = uarcs.Solver(
         backend, kind="text", instruction="", temperature=0.7, states=True, max_tokens=tokens
     )

@@ -33,11 +33,14 @@ def products(model):
     import numpy as np
     from transformers import AutoModelForCausalLM
 
-    from uarcs.backends.checkpoint import weights_key
+    from uarcs.backends.checkpoint import identity
+    from uarcs.core.identity import digest
     from uarcs.engine.cpu import linear, product
     from uarcs.engine.dispatch import make_runner
 
-    runner = make_runner(AutoModelForCausalLM.from_pretrained(model), weights_key=weights_key(Path(model)))
+    runner = make_runner(
+        AutoModelForCausalLM.from_pretrained(model), weights_key=digest(identity(Path(model)))
+    )
     layers = [each.constants for each in runner.model.modules() if isinstance(each, linear.Int8Projection)]
 
     def steps(rows, count):

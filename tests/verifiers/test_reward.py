@@ -362,8 +362,8 @@ def test_pickled_weights_are_refused(built, copied):
 
 
 def test_without_the_extra_the_error_names_it(monkeypatch):
-    monkeypatch.setattr(loading, "find_spec", lambda name: None)
-    with pytest.raises(UarcsError, match="`local` extra"):
+    monkeypatch.setattr("uarcs.core.libraries.find_spec", lambda name: None)
+    with pytest.raises(UarcsError, match=r"needs torch; run pip install ..\[local\]"):
         load_reward_model("any")
 
 

@@ -5,7 +5,13 @@ from dataclasses import dataclass
 from functools import partial
 
 from uarcs.answers.tool_calls import WithToolCalls
-from uarcs.api.options import DEFAULT_TEMPERATURE, SOLUTIONS_IN_DEFAULT_BUDGET, THINKING_TOKENS, Options
+from uarcs.api.options import (
+    DEFAULT_TEMPERATURE,
+    SOLUTIONS_IN_DEFAULT_BUDGET,
+    THINKING_TOKENS,
+    Options,
+    request_extras,
+)
 from uarcs.api.profiled import Calibration
 from uarcs.api.questions import Asked
 from uarcs.backends.recorded import RecordedBackend
@@ -65,7 +71,8 @@ def usual_cap(asked: Asked, served: bool) -> int:
 
 def solution_cap(backend: Backend, asked: Asked, options: Options) -> int:
     usual = usual_cap(asked, "remote" in backend.info.capabilities)
-    return options.get("max_tokens") or usual + THINKING_TOKENS * backend.info.thinks
+    thinks = {"on": True, "off": False}.get(options.get("thinking") or "auto", backend.info.thinks)
+    return options.get("max_tokens") or usual + THINKING_TOKENS * thinks
 
 
 async def assemble(parts: Parts, asked: Asked, options: Options, alone: bool = False) -> Search:
@@ -88,7 +95,7 @@ async def assemble(parts: Parts, asked: Asked, options: Options, alone: bool = F
         SOLUTIONS_IN_DEFAULT_BUDGET * max_tokens, _MEAN_BUDGETS_IN_DEFAULT_BUDGET * (mean_budget or 0)
     )
     temperature = options.get("temperature")
-    extras = options.get("extras") or {}
+    extras = request_extras(options)
     # A forced answer would break the form that tools or a response format ask for.
     can_force = "continuation" in parts.backend.info.capabilities and not extras.keys() & {
         "tools",

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from uarcs.backends import checkpoint
 from uarcs.backends.loading import load_local
 from uarcs.backends.recorded import RecordedBackend
-from uarcs.core.backend import Backend
+from uarcs.core.backend import Backend, Identity
 from uarcs.core.defaults import DEFAULT_MODEL
 from uarcs.core.libraries import require
 
@@ -42,21 +42,21 @@ class Models:
 
         return HttpBackend(self.base_url, str(model), self.connections)
 
-    def identify(self, model: Model) -> tuple[str, str | None]:
-        """The name, and the revision where it can be known without loading."""
+    def identify(self, model: Model) -> tuple[str, Identity | None]:
+        """The name, and the identity where it can be known without loading."""
         if not isinstance(model, str | Path):
-            return model.info.name, model.info.revision
+            return model.info.name, model.info.identity
         local_folder = not self.base_url and Path(model).is_dir()
-        return str(model), checkpoint.revision(Path(model)) if local_folder else None
+        return str(model), checkpoint.identity(Path(model)) if local_folder else None
 
     def recorded(
         self, model: Model, folder: Path, replay_only: bool = False, cluster: Cluster | None = None
     ) -> RecordedBackend:
         if self.base_url and model == DEFAULT_MODEL:
             model = self.open(model).info.name
-        name, revision = self.identify(model)
+        name, identity = self.identify(model)
         load = None if replay_only else partial(self.open, model, cluster)
-        backend = RecordedBackend(folder, name, load, revision)
+        backend = RecordedBackend(folder, name, load, identity)
         self._closers.append(backend.close)
         return backend
 

@@ -1,11 +1,12 @@
 """The settings of one search, checked before anything is loaded or spent."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, TypedDict
+from typing import Annotated, Any, Literal, TypedDict
 
 from pydantic import ConfigDict, Field, TypeAdapter, ValidationError, with_config
 
 from uarcs.answers import Kind
+from uarcs.core.backend import TEMPLATE_SWITCHES
 from uarcs.core.errors import UarcsError
 from uarcs.core.search import Strategy
 
@@ -13,6 +14,8 @@ DEFAULT_TEMPERATURE = 0.7
 SOLUTIONS_IN_DEFAULT_BUDGET = 16
 THINKING_TOKENS = 4096
 """Added to a solution's length cap for a model that reasons inside <think>."""
+
+Thinking = Literal["auto", "on", "off"]
 
 
 @with_config(ConfigDict(extra="forbid", allow_inf_nan=False))
@@ -26,6 +29,8 @@ class Options(TypedDict, total=False):
     max_cost: Annotated[float, Field(gt=0)] | None
     seed: int | None
     temperature: Annotated[float, Field(ge=0, le=10)] | None
+    top_p: Annotated[float, Field(gt=0, le=1)] | None
+    thinking: Thinking | None
     max_tokens: Annotated[int, Field(ge=1)] | None
     kind: Kind | None
     instruction: str | None
@@ -37,6 +42,16 @@ class Options(TypedDict, total=False):
 
 
 _ADAPTER = TypeAdapter(Options)
+
+
+def request_extras(options: Options) -> dict[str, Any]:
+    """What every call carries. A setting that changes nothing is left out, so the samples stay the same."""
+    extras = dict(options.get("extras") or {})
+    if (top_p := options.get("top_p")) not in (None, 1):
+        extras.setdefault("top_p", top_p)
+    if (thinking := options.get("thinking")) in ("on", "off"):
+        extras[TEMPLATE_SWITCHES] = {"enable_thinking": thinking == "on", **extras.get(TEMPLATE_SWITCHES, {})}
+    return extras
 
 
 def checked(options: Mapping[str, Any]) -> Options:

@@ -16,7 +16,7 @@ from uarcs.profiles.profile import Profile
 from uarcs.verifiers import text_encoder
 from uarcs.verifiers.ensemble import is_familiar
 
-SCOPED_OPTIONS = ("temperature", "max_tokens", "instruction")
+SCOPED_OPTIONS = ("temperature", "top_p", "thinking", "max_tokens", "instruction")
 
 
 def load_profile(given: str | Path | Profile | None) -> Profile | None:
@@ -30,7 +30,7 @@ def serves(shipped: Profile, backend: Backend, replay_only: bool) -> bool:
     info = backend.info
     if isinstance(backend, RecordedBackend) and replay_only and not backend.scores_by(shipped.identity).known:
         return False
-    return info.revision == shipped.manifest.scope.revision and "states" in info.capabilities
+    return not info.identity.contradicts(shipped.manifest.scope.identity) and "states" in info.capabilities
 
 
 def prepare(profile: Profile, backend: Backend) -> None:
@@ -45,6 +45,8 @@ def fitted_options(profile: Profile) -> Options:
     scope = profile.manifest.scope
     return {
         "temperature": _unusual(scope.temperature),
+        "top_p": scope.top_p,
+        "thinking": scope.thinking,
         "max_tokens": scope.max_tokens,
         "instruction": scope.instruction,
     }
@@ -66,7 +68,12 @@ class Calibration:
         """The probability that `best` is right, or why it is unknown."""
         manifest, fitted = self.profile.manifest, fitted_options(self.profile)
         groups = context.pool.tally()
-        used = {**self.options, "temperature": _unusual(context.settings.temperature)}
+        used = {
+            **self.options,
+            "temperature": _unusual(context.settings.temperature),
+            "top_p": self.options.get("top_p") or 1,
+            "thinking": self.options.get("thinking") or "auto",
+        }
         if changed := [name for name in SCOPED_OPTIONS if used.get(name) != fitted.get(name)]:
             return f"the profile was fitted with another {changed[0]}"
         if len(self.asked.messages) > 1 or self.options.get("extras"):

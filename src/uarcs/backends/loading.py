@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Literal
 
 from uarcs.backends import checkpoint
 from uarcs.core.errors import UarcsError
+from uarcs.core.identity import digest
 from uarcs.core.libraries import require
 
 if TYPE_CHECKING:
@@ -38,10 +39,10 @@ def load_local(
     if loading["missing_keys"]:
         missing = min(loading["missing_keys"])
         raise UarcsError(f"{name} has no weights for {missing}; give --model a whole causal language model.")
-    parameters = model.num_parameters()
-    engine = Engine(lambda: make_runner(model, precision, cache_bytes, checkpoint.weights_key(folder)))
+    parameters, identity = model.num_parameters(), checkpoint.identity(folder)
+    engine = Engine(lambda: make_runner(model, precision, cache_bytes, digest(identity)))
     engine.warm_up()
-    return LocalBackend(engine, tokenizer, name, checkpoint.revision(folder), parameters)
+    return LocalBackend(engine, tokenizer, name, identity, parameters)
 
 
 def limit_spinning() -> None:

@@ -12,7 +12,7 @@ from jinja2 import TemplateError
 from numpy.typing import NDArray
 from tokenizers.decoders import DecodeStream
 
-from uarcs.core.backend import Message, ModelInfo, Prompt, Reply, Request
+from uarcs.core.backend import Identity, Message, ModelInfo, Prompt, Reply, Request
 from uarcs.core.errors import UarcsError
 from uarcs.core.identity import stream_key
 from uarcs.core.span import Span
@@ -44,7 +44,9 @@ class _Draft:
 
 
 class LocalBackend:
-    def __init__(self, engine: Engine, tokenizer: Any, name: str, revision: str, parameters: int) -> None:
+    def __init__(
+        self, engine: Engine, tokenizer: Any, name: str, identity: Identity, parameters: int
+    ) -> None:
         self.engine = engine
         self.width = engine.runner.max_batch
         """How many sequences it can advance in one step."""
@@ -54,11 +56,12 @@ class LocalBackend:
         thinks = "<think>" in str(tokenizer.chat_template)
         self.info = ModelInfo(
             name,
-            revision,
+            identity.revision,
             parameters,
             engine.runner.context_length,
             thinks,
             frozenset(("continuation", "logprobs", "entropy", "states")),
+            identity.marks,
         )
 
     async def render(self, messages: tuple[Message, ...], extras: Mapping[str, Any]) -> Prompt:

@@ -14,10 +14,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from uarcs.backends.recording import Recording
-from uarcs.core.backend import Backend, Message, ModelInfo, Prompt, Reply, Request
+from uarcs.core.backend import Backend, Identity, Message, ModelInfo, Prompt, Reply, Request
 from uarcs.core.cache import Cache
 from uarcs.core.errors import UarcsError
-from uarcs.core.identity import digest, stream_key
+from uarcs.core.identity import digest, prompt_parts, stream_key
 from uarcs.core.journal import Memo
 from uarcs.core.span import Span
 
@@ -26,9 +26,9 @@ _MOST_STATE_BYTES = 24 * 2**30
 
 class RecordedBackend:
     def __init__(
-        self, folder: Path, model: str, load: Callable[[], Backend] | None, revision: str | None = None
+        self, folder: Path, model: str, load: Callable[[], Backend] | None, identity: Identity | None = None
     ) -> None:
-        """Without `load` a miss is an error. `revision`, where it is known, is checked before any replay."""
+        """Without `load` a miss is an error. `identity`, where it is known, is checked before any replay."""
         self._recording = Recording(folder, model)
         self._load = load
         self._loading = threading.Lock()
@@ -38,8 +38,15 @@ class RecordedBackend:
         """Cache the states of whatever is generated, since a verifier may ask for them later."""
         self._scores: dict[str, Memo] = {}
         self._turns: WeakValueDictionary[object, asyncio.Lock] = WeakValueDictionary()
-        self.info: ModelInfo = self._recording.info or self.live().info
-        self._check(revision or self.info.revision)
+        if self._recording.info is None:
+            self.live()
+        if identity:
+            self._check(identity)
+
+    @property
+    def info(self) -> ModelInfo:
+        assert self._recording.info is not None
+        return self._recording.info
 
     def close(self) -> None:
         self._recording.close()
@@ -52,7 +59,7 @@ class RecordedBackend:
         return self._scores[verifier]
 
     async def render(self, messages: tuple[Message, ...], extras: Mapping[str, Any]) -> Prompt:
-        key = digest(messages)
+        key = digest(*prompt_parts(messages, extras))
         if key not in self._recording.prompts:
             prompt = await (await self._loaded()).render(messages, extras)
             self._recording.add_prompt(key, prompt.length, prompt.opening)
@@ -136,7 +143,10 @@ class RecordedBackend:
         return states
 
     def _states_name(self, prompt: Prompt, prefix: tuple[int, ...], span: Span) -> str:
-        return digest(self.info.revision, prompt.messages, prefix, span.ids) + ".npy"
+        return (
+            digest(self.info.revision, *prompt_parts(prompt.messages, prompt.extras), prefix, span.ids)
+            + ".npy"
+        )
 
     async def _with_ids(self, prompt: Prompt) -> Prompt:
         """A recording keeps a prompt's digest and length, not its text or tokens."""
@@ -155,15 +165,15 @@ class RecordedBackend:
             if self._model is None:
                 model = self._load()
                 self._recording.info = self._recording.info or model.info
-                self._check(model.info.revision)
+                self._check(model.info.identity)
                 self._model = model
         return self._model
 
-    def _check(self, revision: str) -> None:
-        recorded = self._recording.info
-        if recorded and recorded.revision != revision:
+    def _check(self, identity: Identity) -> None:
+        if not self._recording.accepts(identity):
             raise UarcsError(
-                f"{recorded.name} has changed since {self._recording.folder} was made; use another folder."
+                f"{self._recording.model} has changed since {self._recording.folder} was made; "
+                "use another folder."
             )
 
 

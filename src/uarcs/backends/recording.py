@@ -1,11 +1,11 @@
 """The recording format: a journal of calls."""
 
 from collections import defaultdict
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from uarcs.core.backend import ModelInfo
+from uarcs.core.backend import Identity, ModelInfo
 from uarcs.core.errors import UarcsError
 from uarcs.core.identity import digest
 from uarcs.core.journal import Journal
@@ -33,9 +33,17 @@ class Recording:
         self.prompts: dict[str, tuple[int, str]] = {}
         self.inserts: dict[str, Span] = {}
         self._streams: defaultdict[str, list[Chunk]] = defaultdict(list)
-        self._model = model
+        self.model = model
         self._journal = Journal(folder, "part", "uarcs-recording", 1)
         self._journal.read(self._index, self._check)
+
+    def accepts(self, identity: Identity) -> bool:
+        """Whether this can be the recorded model. If so, its marks are the recording's from now on."""
+        assert self.info is not None
+        if self.info.identity.contradicts(identity):
+            return False
+        self.info = replace(self.info, marks={**self.info.marks, **identity.marks})
+        return True
 
     def find(self, stream: str, prefix: tuple[int, ...]) -> Chunk | None:
         """The chunk that holds the token after `prefix`. Runs that diverged are never spliced together."""
@@ -63,15 +71,15 @@ class Recording:
 
     def _check(self, part: Path, header: dict[str, Any]) -> None:
         info = ModelInfo(**header["model"] | {"capabilities": frozenset(header["model"]["capabilities"])})
-        if info.name != self._model:
+        if info.name != self.model:
             raise UarcsError(
-                f"{self.folder} is a recording of {info.name}, not {self._model}; use another folder."
+                f"{self.folder} is a recording of {info.name}, not {self.model}; use another folder."
             )
-        if self.info and self.info.revision != info.revision:
+        self.info = self.info or info
+        if not self.accepts(Identity(info.revision, header.get("marks", {}))):
             raise UarcsError(
                 f"{part} was recorded with other weights than the parts before it; move it away."
             )
-        self.info = self.info or info
 
     def _index(self, row: dict[str, Any]) -> None:
         if "stream" in row:
@@ -89,7 +97,8 @@ class Recording:
 
     def _header(self) -> dict[str, Any]:
         assert self.info is not None
-        return {"model": asdict(self.info) | {"capabilities": sorted(self.info.capabilities)}}
+        model = asdict(self.info) | {"capabilities": sorted(self.info.capabilities)}
+        return {"marks": model.pop("marks"), "model": model}
 
 
 def _span_fields(span: Span) -> dict[str, Any]:

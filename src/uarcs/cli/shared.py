@@ -59,6 +59,14 @@ Verifier = Annotated[str | None, Option(metavar="SPEC", help=_VERIFIER_HELP)]
 LargerModel = Annotated[str | None, Option(metavar="NAME", help="What cascade falls back on.")]
 Seed = Annotated[int | None, Option(metavar="N", help="Another seed draws other samples. Default: 0.")]
 Temperature = Annotated[float | None, Option(metavar="T", help="For sampling. Default: 0.7.")]
+TopP = Annotated[
+    float | None,
+    Option(metavar="P", help="Sample among the likeliest tokens that hold this share. Default: 1."),
+]
+Thinking = Annotated[
+    Any,
+    Option(metavar="auto|on|off", parser=str, help="A thinking model's switch. auto leaves it to the model."),
+]
 MaxTokens = Annotated[int | None, Option(metavar="TOKENS", help="Where one solution is cut off.")]
 AnswerKind = Annotated[
     Any,

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 from uarcs.core.node import Path
 from uarcs.core.span import Span
@@ -15,15 +15,40 @@ TOOL_CALLS = "\0tool_calls\0"
 """In a reply's text, what stands between its words and its tool calls, which follow as JSON."""
 
 
+TEMPLATE_SWITCHES = "chat_template_kwargs"
+"""The field of a request, as vLLM names it, whose `enable_thinking` is the thinking switch."""
+
+
+class Identity(NamedTuple):
+    """Who a model is. Whatever was recorded or fitted holds only for a model that does not contradict it."""
+
+    revision: str
+    marks: Mapping[str, str]
+
+    def contradicts(self, other: Identity) -> bool:
+        """A mark that only one side has proves nothing: it may not have been taken."""
+        shared = self.marks.keys() & other.marks.keys()
+        return self.revision != other.revision or any(
+            self.marks[name] != other.marks[name] for name in shared
+        )
+
+
 @dataclass(frozen=True)
 class ModelInfo:
     name: str
     revision: str
+    """Part of every sample's identity, so how it is worked out can never change."""
     parameters: int
     context_length: int
     thinks: bool
     """The model reasons at length inside <think> before it answers."""
     capabilities: frozenset[Capability]
+    marks: Mapping[str, str] = field(default_factory=dict, hash=False)
+    """Whatever else tells these weights from others of the same revision. No sample's identity has them."""
+
+    @property
+    def identity(self) -> Identity:
+        return Identity(self.revision, self.marks)
 
 
 @dataclass(frozen=True)
@@ -34,7 +59,7 @@ class Prompt:
     """What the chat template has already written of the reply, such as an opening <think>."""
     ids: tuple[int, ...] = ()
     extras: Mapping[str, Any] = field(default_factory=dict)
-    """Further fields of an OpenAI request, such as `stop` or `tools`."""
+    """Further fields of an OpenAI request, such as `stop`, `top_p` or `tools`."""
 
 
 class Written(Protocol):

@@ -34,6 +34,8 @@ _SERVED = (
     "verifier",
     "larger_model",
     "temperature",
+    "top_p",
+    "thinking",
     "max_tokens",
     "kind",
     "instruction",

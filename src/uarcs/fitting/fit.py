@@ -7,7 +7,7 @@ from typing import get_args
 
 from uarcs.answers import Kind
 from uarcs.api.blocking import run_cancellable
-from uarcs.api.options import checked
+from uarcs.api.options import Thinking, checked
 from uarcs.api.solver import Solver
 from uarcs.core.backend import Backend
 from uarcs.core.defaults import DEFAULT_MODEL, NO_PROFILE, QUICK_FIT_TOKENS
@@ -43,6 +43,8 @@ def fit(
     recording: str | Path | None = None,
     kind: Kind | None = None,
     temperature: float | None = None,
+    top_p: float | None = None,
+    thinking: Thinking | None = None,
     max_tokens: int | None = None,
     instruction: str | None = None,
     seed: int = 0,
@@ -58,6 +60,8 @@ def fit(
         {
             "kind": kind,
             "temperature": temperature,
+            "top_p": top_p,
+            "thinking": thinking,
             "max_tokens": max_tokens,
             "instruction": instruction,
             "seed": seed,

@@ -11,7 +11,7 @@ import safetensors.numpy
 from numpy.typing import NDArray
 from pydantic import BaseModel, ValidationError
 
-from uarcs.core.backend import ModelInfo
+from uarcs.core.backend import Identity, ModelInfo
 from uarcs.core.errors import UarcsError
 from uarcs.profiles.decision import Decision
 from uarcs.profiles.difficulty import Table
@@ -33,6 +33,14 @@ class Scope(BaseModel, frozen=True):
     max_tokens: int | None
     instruction: str | None
     seed: int
+    top_p: float = 1.0
+    """Since version 4, as are `thinking` and `marks`."""
+    thinking: Literal["auto", "on", "off"] = "auto"
+    marks: dict[str, str] = {}
+
+    @property
+    def identity(self) -> Identity:
+        return Identity(self.revision, self.marks)
 
 
 class Data(BaseModel, frozen=True):
@@ -47,7 +55,7 @@ class Data(BaseModel, frozen=True):
 
 class Manifest(BaseModel, frozen=True):
     format: Literal["uarcs-profile"] = "uarcs-profile"
-    version: Literal[1, 2, 3] = 3
+    version: Literal[1, 2, 3, 4] = 4
     scope: Scope
     data: Data
     encoder: EncoderName
@@ -92,7 +100,7 @@ class Profile:
 
     def check_model(self, model: ModelInfo) -> None:
         scope = self.manifest.scope
-        if scope.revision != model.revision:
+        if scope.identity.contradicts(model.identity):
             other = "other weights of that name" if scope.model == model.name else model.name
             raise UarcsError(
                 f"The profile was fitted for {scope.model}, not {other}; run `uarcs fit` for this model."

@@ -3,15 +3,17 @@
 from functools import cache
 from pathlib import Path
 
+from uarcs.core.backend import Identity
 from uarcs.profiles.profile import Profile
 
 FOLDER = Path(__file__).with_name("smollm2-1.7b-instruct")
 
 
-def shipped_profile(name: str, revision: str | None) -> Profile | None:
+def shipped_profile(name: str, identity: Identity | None) -> Profile | None:
     """The one for these weights or, until they are known, for a model of this name."""
     scope = _load().manifest.scope
-    return _load() if (revision == scope.revision if revision else name == scope.model) else None
+    serves = not identity.contradicts(scope.identity) if identity else name == scope.model
+    return _load() if serves else None
 
 
 @cache

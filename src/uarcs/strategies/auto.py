@@ -3,7 +3,7 @@
 from functools import partial
 from math import sqrt
 
-from uarcs.core.backend import TOOL_CALLS
+from uarcs.core.backend import TEMPLATE_SWITCHES, TOOL_CALLS
 from uarcs.core.context import Context
 from uarcs.core.pool import best_of, by_likelihood, by_score
 from uarcs.profiles.decision import Decision, Evidence
@@ -90,7 +90,7 @@ async def _sample_while_worthwhile(
 
 def _can_abandon(context: Context, count: int) -> bool:
     # A cap on money counts the prompt at every step, and a reply with tools cannot be continued.
-    if context.settings.max_cost or context.source.prompt.extras:
+    if context.settings.max_cost or context.source.prompt.extras.keys() - {"top_p", TEMPLATE_SWITCHES}:
         return False
     # A tight budget goes on finishing one solution.
     roomy = context.remaining >= (count + 1) * context.source.cap

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from uarcs.backends.recorded import RecordedBackend
 from uarcs.core.backend import Prompt, Reply, Request
 from uarcs.core.context import Context
-from uarcs.core.identity import digest
+from uarcs.core.identity import digest, prompt_parts
 from uarcs.core.node import Node
 from uarcs.profiles.profile import Profile
 from uarcs.verifiers.ensemble import Ensemble, Opinion
@@ -44,4 +44,5 @@ class RecordedEnsemble(Ensemble):
 
 
 def _key(prompt: Prompt, node: Node) -> str:
-    return digest(prompt.messages, [step.step.ids for step in node.steps], node.ending)[:_KEY_CHARS]
+    steps = [step.step.ids for step in node.steps]
+    return digest(*prompt_parts(prompt.messages, prompt.extras), steps, node.ending)[:_KEY_CHARS]
