@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 
 import aiohttp
 
-from uarcs.core.errors import CallFailed, PromptTooLong, UarcsError, UpstreamError
+from uarcs.core.errors import CallFailed, PromptTooLongUpstream, UarcsError, UpstreamError
 
 _TIMEOUT = aiohttp.ClientTimeout(total=None, sock_connect=10, sock_read=600)
 _RETRIED = {408, 409, 429}
@@ -20,7 +20,7 @@ _REJECTED = {400, 413, 422}
 _MOST_MESSAGE_CHARS = 300
 
 
-class Rejected(UarcsError):
+class Rejected(CallFailed):
     """The server will not take this request."""
 
 
@@ -68,7 +68,10 @@ class Connection:
             too_long = any(
                 words in message.lower() for words in ("context length", "context_length", "context size")
             )
-            raise (PromptTooLong if too_long else Rejected)(message)
+            if too_long:
+                raise PromptTooLongUpstream(message, status=response.status)
+            public = "The model's server rejected the request."
+            raise Rejected(message, retry=False, public=public, status=response.status)
         error = UpstreamError(f"{message}; check --base-url, --model and OPENAI_API_KEY.")
         if response.status >= 500 or response.status in _RETRIED:
             error = CallFailed(message, retry_after=_seconds(response.headers.get("Retry-After")))
