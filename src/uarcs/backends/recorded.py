@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from weakref import WeakValueDictionary
+from zipfile import BadZipFile
 
 import numpy as np
 from numpy.typing import NDArray
@@ -131,21 +132,22 @@ class RecordedBackend:
                 reply.span = replayed + replace(stored, states=states if request.states else None)
                 if states is not None:
                     name = self._states_name(rest.prompt, rest.prefix, stored)
-                    self._states.save(name, lambda file: np.save(file, states))
+                    self._states.save(name, lambda file: np.savez(file, states))
 
     async def _states_of(self, prompt: Prompt, prefix: tuple[int, ...], span: Span) -> NDArray[np.float16]:
         name = self._states_name(prompt, prefix, span)
-        with suppress(OSError, ValueError, EOFError):
-            return np.asarray(np.load(self._states.folder / name, mmap_mode="r"), np.float16)
+        # An archive has a checksum, so states that were damaged on disk are computed again.
+        with suppress(OSError, ValueError, EOFError, BadZipFile), np.load(self._states.folder / name) as kept:
+            return np.asarray(kept["arr_0"], np.float16)
         states = (await self.read(prompt, prefix, span.ids)).states
         assert states is not None
-        self._states.save(name, lambda file: np.save(file, states))
+        self._states.save(name, lambda file: np.savez(file, states))
         return states
 
     def _states_name(self, prompt: Prompt, prefix: tuple[int, ...], span: Span) -> str:
         return (
             digest(self.info.revision, *prompt_parts(prompt.messages, prompt.extras), prefix, span.ids)
-            + ".npy"
+            + ".npz"
         )
 
     async def _with_ids(self, prompt: Prompt) -> Prompt:
