@@ -13,6 +13,7 @@ from pydantic import BaseModel, ValidationError
 
 from uarcs.core.backend import Identity, ModelInfo
 from uarcs.core.errors import UarcsError
+from uarcs.core.files import drafts_of, replace_files
 from uarcs.profiles.decision import Decision
 from uarcs.profiles.difficulty import Table
 from uarcs.profiles.policy import FittedPolicy
@@ -51,6 +52,8 @@ class Data(BaseModel, frozen=True):
     labelled_steps: int
     samples_per_question: int
     generated_tokens: int
+    question_digests: list[str] = []
+    """Since version 4. They show which of an evaluation's questions the profile has seen."""
 
 
 class Manifest(BaseModel, frozen=True):
@@ -71,6 +74,8 @@ class Manifest(BaseModel, frozen=True):
     decision: Decision | None = None
     """Takes an answer key, and version 2."""
     card: dict[str, Any] = {}
+    notes: list[str] = []
+    """What the fit left out, and why."""
     weights_sha256: str = ""
 
 
@@ -110,13 +115,16 @@ class Profile:
                 "The profile reads hidden states, which this backend lacks; fit with --encoder text."
             )
 
-    def save(self, folder: str | Path) -> None:
-        Path(folder).mkdir(parents=True, exist_ok=True)
+    def files(self) -> dict[str, bytes]:
+        """By name. The manifest comes first: it decides which weights are the profile's."""
         arrays = {name: np.ascontiguousarray(array, np.float32) for name, array in vars(self.weights).items()}
         stored = safetensors.numpy.save(arrays)
         manifest = self.manifest.model_copy(update={"weights_sha256": hashlib.sha256(stored).hexdigest()})
-        Path(folder, _WEIGHTS).write_bytes(stored)
-        Path(folder, MANIFEST).write_text(manifest.model_dump_json(), "utf-8")
+        return {MANIFEST: manifest.model_dump_json().encode(), _WEIGHTS: stored}
+
+    def save(self, folder: str | Path) -> None:
+        Path(folder).mkdir(parents=True, exist_ok=True)
+        replace_files({Path(folder, name): content for name, content in self.files().items()})
 
     @staticmethod
     def load(folder: str | Path) -> Profile:
@@ -125,7 +133,7 @@ class Profile:
             manifest = Manifest.model_validate_json(
                 (folder / MANIFEST).read_text("utf-8-sig", errors="replace")
             )
-            stored = (folder / _WEIGHTS).read_bytes()
+            stored = _stored_weights(folder / _WEIGHTS, manifest.weights_sha256)
         except OSError as error:
             raise UarcsError(
                 f"Cannot read {error.filename}; give --profile a folder that `uarcs fit` wrote."
@@ -138,7 +146,13 @@ class Profile:
                 else "is damaged; run `uarcs fit` again"
             )
             raise UarcsError(f"{folder / MANIFEST} {fix}.") from error
-        if hashlib.sha256(stored).hexdigest() != manifest.weights_sha256:
-            raise UarcsError(f"{folder / _WEIGHTS} does not belong to its {MANIFEST}; run `uarcs fit` again.")
         arrays = safetensors.numpy.load(stored)
         return Profile(manifest, Weights(*(arrays[field.name] for field in fields(Weights))))
+
+
+def _stored_weights(file: Path, sha256: str) -> bytes:
+    # A save that was killed between its two files has left the weights in a draft.
+    for each in (*drafts_of(file), file):
+        if hashlib.sha256(stored := each.read_bytes()).hexdigest() == sha256:
+            return stored
+    raise UarcsError(f"{file} does not belong to its {MANIFEST}; run `uarcs fit` again.")
