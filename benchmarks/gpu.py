@@ -9,6 +9,7 @@ import gc
 import random
 import time
 from math import exp
+from statistics import median
 
 import torch
 from tokenizers import Tokenizer, models, pre_tokenizers
@@ -130,15 +131,19 @@ def ours(model, tokens: int) -> dict:
         backend, kind="text", instruction="", verifier=ByEntropy(), states=True, max_tokens=tokens
     )
 
-    def run(solver, strategy):
+    def run(solver, strategy, **options):
         def generate(prompts):
             texts = [" ".join(map(word, prompt)) for prompt in prompts]
-            results = solver.solve_many(texts, strategy=f"{strategy}:n={SAMPLES}", budget=10**6)
+            results = solver.solve_many(texts, strategy=f"{strategy}:n={SAMPLES}", budget=10**6, **options)
             return sum(result.usage.generated_tokens for result in results)
 
         return generate
 
-    return {"uarcs": run(solver, "vote"), "uarcs, beam": run(scored, "beam")}
+    return {
+        "uarcs": run(solver, "vote"),
+        "uarcs, top-p 0.95": run(solver, "vote", top_p=0.95),
+        "uarcs, beam": run(scored, "beam"),
+    }
 
 
 @torch.inference_mode()
@@ -152,18 +157,17 @@ def error(runner, plain) -> float:
     return worst
 
 
-def rate(generate, prompts: int, context: int) -> float | None:
-    """The second of two runs, on new prompts. None where it does not fit in memory."""
+def rates(generate, prompts: int, context: int, runs: int) -> str:
+    """The median and the range, after one untimed run. Every run has new prompts."""
+    measured = []
     try:
-        for _ in range(2):
-            batch, started = (
-                [random.choices(range(500), k=context) for _ in range(prompts)],
-                time.perf_counter(),
-            )
-            measured = generate(batch) / (time.perf_counter() - started)
+        for _ in range(runs + 1):
+            batch = [random.choices(range(500), k=context) for _ in range(prompts)]
+            started = time.perf_counter()
+            measured.append(generate(batch) / (time.perf_counter() - started))
     except torch.OutOfMemoryError:
-        return None
-    return measured
+        return "no room"
+    return f"{median(measured[1:]):,.0f} ({min(measured[1:]):,.0f} to {max(measured[1:]):,.0f})"
 
 
 def main() -> None:
@@ -172,6 +176,8 @@ def main() -> None:
     parser.add_argument("--sequences", nargs="+", type=int, default=[16, 256])
     parser.add_argument("--contexts", nargs="+", type=int, default=[128, 4000])
     parser.add_argument("--tokens", type=int, default=128)
+    parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--no-peers", action="store_true")
     arguments = parser.parse_args()
     torch.backends.cuda.enable_cudnn_sdp(False)
     cases = [(count // SAMPLES, context) for count in arguments.sequences for context in arguments.contexts]
@@ -179,23 +185,16 @@ def main() -> None:
     print("Targets: 4x generate on the 1.7B and 2.5x on the 7B, 2x continuous batching, 70% of the floor.")
     for shape in arguments.shapes:
         model, device_limits = random_model(shape), limits()
-        rates = {"floor": [floor_rate(model, *case, arguments.tokens, *device_limits) for case in cases]}
-        for engines in (peers, ours):
+        print(f"| {shape}, tokens a second", *(f"{p * SAMPLES} x {n}" for p, n in cases), sep=" | ")
+        floors = (floor_rate(model, *case, arguments.tokens, *device_limits) for case in cases)
+        print("| floor", *(f"{floor:,.0f}" for floor in floors), sep=" | ")
+        for engines in [ours] if arguments.no_peers else [ours, peers]:
             for name, generate in engines(copy.deepcopy(model), arguments.tokens).items():
-                rates[name] = [rate(generate, *case) for case in cases]
+                row = [rates(generate, *case, arguments.runs) for case in cases]
+                print(f"| {name}", *row, sep=" | ", flush=True)
             del generate
             gc.collect()
             torch.cuda.empty_cache()
-        print(
-            f"| {shape}, tokens a second", *(f"{p * SAMPLES} x {context}" for p, context in cases), sep=" | "
-        )
-        for name, row in rates.items():
-            print(
-                f"| {name}",
-                *("no room" if each is None else f"{each:,.0f}" for each in row),
-                sep=" | ",
-                flush=True,
-            )
 
 
 if __name__ == "__main__":

@@ -87,7 +87,7 @@ def compile_kernels(capability, shapes):
         layout = attention.DeviceLayout(*[whole] * 6, lanes, 32)
         heads, rotation = zeros(16, queries + 2 * shared, size), (zeros(1, 16, size),) * 2
         attention.attend(heads, rotation, zeros(shared, 64, 2, size), layout, 0.1, 2**30)
-        sampling.draw(zeros(16, 152064), torch.zeros(16, 3), whole)
+        sampling.draw(zeros(16, 152064), torch.zeros(16, 4), whole)
     return used
 
 

@@ -111,12 +111,14 @@ def test_attention_matches_torch(queries, size, window, dtype, monkeypatch):
     assert not out[rows].any()
 
 
-def test_sampling_matches_torch():
+@pytest.mark.parametrize("top_p", [1.0, 0.9, 0.01])
+def test_sampling_matches_torch(top_p):
     logits = 3 * torch.randn(12, 5000, generator=torch.Generator().manual_seed(0))
     logits[:4, :2500] = logits[2:6, 4500:] = -torch.inf
     logits[7, [300, 4000]] = 20
     choices = [(0.7, 0.0, -1), (1e-60, 0.3, -1), (1.0, 1 - 2**-24, -1), (2.0, 0.5, 2600)]
     choices += [(0.7 * (row % 3 != 1), sampling.uniform(b"", row), -1) for row in range(4, 12)]
+    choices = [(*choice, 1.0 if row == 2 else top_p) for row, choice in enumerate(choices)]
     tokens = torch.zeros(12, dtype=torch.int32, device=DEVICE)
     out = fused.draw(logits.to(DEVICE), torch.tensor(choices, device=DEVICE), tokens).cpu()
     ids, entropies, logprobs = sampling.draw(logits, choices)
@@ -131,7 +133,7 @@ def test_sampling_matches_torch():
 def test_logits_that_are_not_numbers_show_in_the_entropy_and_still_give_a_token():
     logits, tokens = torch.randn(2, 3000, device=DEVICE), torch.zeros(2, dtype=torch.int32, device=DEVICE)
     logits[0, 5] = logits[1] = torch.nan
-    assert fused.draw(logits, logits.new_tensor([(0.7, 0.5, -1)] * 2), tokens)[:, 1].isnan().all()
+    assert fused.draw(logits, logits.new_tensor([(0.7, 0.5, -1, 0.9)] * 2), tokens)[:, 1].isnan().all()
     assert all(0 <= token < 3000 for token in tokens.tolist())
 
 
@@ -197,5 +199,5 @@ def test_the_kernels_compile_to_machine_code_that_fits_a_small_gpu(capability, s
     done = subprocess.run(command, env=environment, capture_output=True, text=True)
     assert not done.returncode, done.stderr[-3000:]
     shared_memory = json.loads(done.stdout)
-    assert len(shared_memory) == 5
+    assert len(shared_memory) == 6
     assert max(shared_memory.values()) <= SMALLEST_SHARED_MEMORY

@@ -2,6 +2,7 @@ import pytest
 import scipy.stats
 import torch
 from tiny import tiny_model
+from transformers import TopPLogitsWarper
 
 from uarcs.engine import sampling
 from uarcs.engine.dispatch import make_runner
@@ -18,6 +19,23 @@ def test_picks_follow_the_tempered_distribution():
     assert counts[possible].sum() == 4000
     expected = (logits[possible].double() / 0.7).softmax(0) * 4000
     assert scipy.stats.chisquare(counts[possible], expected).pvalue > 0.01
+
+
+@pytest.mark.parametrize("spread", [0.5, 6])
+def test_top_p_keeps_the_tokens_that_transformers_keeps(spread):
+    logits = spread * torch.randn(1, 300, generator=torch.Generator().manual_seed(0))
+    expected = TopPLogitsWarper(0.8)(None, logits / 0.7).softmax(-1)[0]
+    evenly = ((torch.arange(5000) + 0.5) / 5000).tolist()
+    picks = sampling.pick(logits.expand(5000, -1), [0.7] * 5000, evenly, [0.8] * 5000)
+    torch.testing.assert_close(picks.bincount(minlength=300) / 5000, expected, atol=5e-4, rtol=0)
+
+
+def test_a_row_without_top_p_is_not_changed_by_its_neighbours():
+    logits = torch.randn(1, 300, generator=torch.Generator().manual_seed(0)).expand(200, -1)
+    arguments = logits, [1.0] * 200, torch.linspace(0, 1, 200).tolist()
+    mixed, plain = sampling.pick(*arguments, [1.0, 0.1] * 100), sampling.pick(*arguments)
+    assert mixed[::2].tolist() == plain[::2].tolist()
+    assert mixed[1::2].tolist() != plain[1::2].tolist()
 
 
 def test_extreme_random_numbers_and_temperatures_pick_possible_tokens():

@@ -20,9 +20,19 @@ LONG_ROPE = {
     "long_factor": [4.0] * 16,
     "original_max_position_embeddings": 32,
 }
+GEMMA_3N = {
+    "head_dim": 32,
+    "sliding_window": 8,
+    "layer_types": ["sliding_attention", "full_attention"] * 2,
+    "num_kv_shared_layers": 0,
+    "vocab_size_per_layer_input": VOCABULARY,
+    "hidden_size_per_layer_input": 16,
+    "activation_sparsity_pattern": [0.0] * 4,
+}
 PLAIN = {
     "hybrid": ("lfm2", {"layer_types": ["conv", "full_attention"] * 2}),
     "soft cap": ("gemma2", {"head_dim": 32, "sliding_window": 8}),
+    "stacked streams": ("gemma3n_text", GEMMA_3N),
     "long rope": ("phi3", {"rope_parameters": LONG_ROPE, "original_max_position_embeddings": 32}),
 }
 
@@ -72,7 +82,10 @@ def errors_through_forks(runner, reference):
     errors = []
     for tokens, logits, state in rows[::3]:
         exact = reference(torch.tensor([tokens]), output_hidden_states=True, use_cache=False)
-        for ours, theirs in ((logits, exact.logits[0, -1]), (state, exact.hidden_states[3][0, -1])):
+        for ours, theirs in (
+            (logits, exact.logits[0, -1]),
+            (state, exact.hidden_states[3].flatten(0, -3)[0, -1]),
+        ):
             errors.append(float((ours.cpu() - theirs).norm() / theirs.norm()))
     return max(errors), revisited.prefilled
 

@@ -19,7 +19,6 @@ def load_local(
     folder = checkpoint.find_checkpoint(name)
 
     limit_spinning()
-    from safetensors import SafetensorError
     from transformers import AutoModelForCausalLM, AutoTokenizer
 
     from uarcs.backends.local import LocalBackend
@@ -31,18 +30,31 @@ def load_local(
         model, loading = AutoModelForCausalLM.from_pretrained(
             folder, dtype="auto", trust_remote_code=False, output_loading_info=True
         )
-    except (OSError, ValueError, SafetensorError) as error:
-        cause = str(error).splitlines()[0]
+    except Exception as error:
+        # transformers has no one type for a damaged file, an unknown model or a missing library.
+        fix = "install what it needs, or give" if isinstance(error, ImportError) else "give"
         raise UarcsError(
-            f"{name} cannot be loaded ({cause}); give --model a causal language model."
+            f"{name} cannot be loaded ({_first_line(error)}); {fix} --model an unquantised "
+            "causal language model."
         ) from error
     if loading["missing_keys"]:
         missing = min(loading["missing_keys"])
         raise UarcsError(f"{name} has no weights for {missing}; give --model a whole causal language model.")
     parameters, identity = model.num_parameters(), checkpoint.identity(folder)
-    engine = Engine(lambda: make_runner(model, precision, cache_bytes, digest(identity)))
-    engine.warm_up()
+    try:
+        engine = Engine(lambda: make_runner(model, precision, cache_bytes, digest(identity)))
+        engine.warm_up()
+    except UarcsError:
+        raise
+    except Exception as error:
+        raise UarcsError(
+            f"The local engine cannot run {name} ({_first_line(error)}); serve it, and give --base-url."
+        ) from error
     return LocalBackend(engine, tokenizer, name, identity, parameters)
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0] or type(error).__name__
 
 
 def limit_spinning() -> None:

@@ -8,11 +8,11 @@ from itertools import accumulate
 from typing import Any
 
 import numpy as np
-from jinja2 import TemplateError
 from numpy.typing import NDArray
 from tokenizers.decoders import DecodeStream
 
-from uarcs.core.backend import Identity, Message, ModelInfo, Prompt, Reply, Request
+from uarcs.backends.template import ChatTemplate
+from uarcs.core.backend import TEMPLATE_SWITCHES, Identity, Message, ModelInfo, Prompt, Reply, Request
 from uarcs.core.errors import UarcsError
 from uarcs.core.identity import stream_key
 from uarcs.core.span import Span
@@ -20,7 +20,8 @@ from uarcs.engine.engine import Engine, Job, Token
 from uarcs.engine.sequence import Sequence
 
 _DECODER_CONTEXT = 8
-_MOST_CHARS_PER_TOKEN = 32
+_MOST_CHARS_AT_ONCE = 10_000
+"""A longer prompt would hold up the event loop."""
 
 
 @dataclass(slots=True)
@@ -53,42 +54,27 @@ class LocalBackend:
         self._tokenizer = tokenizer
         stops = engine.runner.model.generation_config.eos_token_id
         self.end_tokens = {*(stops if isinstance(stops, list) else [stops]), tokenizer.eos_token_id} - {None}
-        thinks = "<think>" in str(tokenizer.chat_template)
+        self._template = ChatTemplate(tokenizer, name, engine.runner.context_length)
         self.info = ModelInfo(
             name,
             identity.revision,
             parameters,
             engine.runner.context_length,
-            thinks,
+            self._template.thinks,
             frozenset(("continuation", "logprobs", "entropy", "states")),
             identity.marks,
         )
 
     async def render(self, messages: tuple[Message, ...], extras: Mapping[str, Any]) -> Prompt:
-        if refused := sorted(extras.keys() - {"stop"}):
+        if refused := sorted(extras.keys() - {"stop", "top_p", TEMPLATE_SWITCHES}):
             raise UarcsError(
                 f"The local engine cannot honour `{refused[0]}`; leave it out, or use --base-url."
             )
-        if self._tokenizer.chat_template is None:
-            text = "\n\n".join(message["content"] for message in messages) + "\n\n"
-        else:
-            try:
-                text = self._tokenizer.apply_chat_template(
-                    list(messages), add_generation_prompt=True, tokenize=False
-                )
-            except TemplateError as error:
-                raise UarcsError(f"{self.info.name} refuses these messages: {error}") from None
-        if len(text) > _MOST_CHARS_PER_TOKEN * self.info.context_length:
-            raise UarcsError(
-                f"The prompt has {len(text)} characters, far past the {self.info.context_length} tokens of "
-                f"{self.info.name}; shorten it or use a model with a longer context."
-            )
-        ids = self._tokenizer.backend_tokenizer.encode(
-            text, add_special_tokens=not self._tokenizer.chat_template
-        ).ids
-        return Prompt(
-            messages, len(ids), "<think>\n" if text.rstrip().endswith("<think>") else "", tuple(ids), extras
-        )
+        if not isinstance(top_p := extras.get("top_p", 1), int | float) or not 0 <= top_p <= 1:
+            raise UarcsError(f"Bad top_p {top_p!r}; give a number from 0 to 1.")
+        if sum(len(message["content"]) for message in messages) > _MOST_CHARS_AT_ONCE:
+            return await asyncio.to_thread(self._template.prompt, messages, extras)
+        return self._template.prompt(messages, extras)
 
     async def encode(self, text: str) -> Span:
         ids = tuple(self._tokenizer.backend_tokenizer.encode(text, add_special_tokens=False).ids)
@@ -105,7 +91,8 @@ class LocalBackend:
         def enough() -> bool:
             return request.is_met_by(draft) or (bool(stops) and any(stop in draft.text for stop in stops))
 
-        await self._run(context, (), reply, draft, enough, request.states, request.path[-1].temperature, key)
+        sampling = request.path[-1].temperature, key, request.prompt.extras.get("top_p", 1.0)
+        await self._run(context, (), reply, draft, enough, request.states, *sampling)
 
     async def read(self, prompt: Prompt, prefix: tuple[int, ...], ids: tuple[int, ...]) -> Span:
         reply, draft = Reply(), _Draft([])
@@ -122,6 +109,7 @@ class LocalBackend:
         keep_states: bool,
         temperature: float = 0.0,
         key: bytes = b"",
+        top_p: float = 1.0,
     ) -> None:
         decode = self._decoder_after(context)
 
@@ -134,7 +122,7 @@ class LocalBackend:
                 draft.states.append(token.state.copy())
             return not enough()
 
-        job = Job(Sequence([*context, *given], wanted=len(context) - 1), receive, temperature, key)
+        job = Job(Sequence([*context, *given], wanted=len(context) - 1), receive, temperature, key, top_p)
         reply.peek = draft.span
         self.engine.submit(job)
         asyncio.get_running_loop().call_soon(self.engine.wake)

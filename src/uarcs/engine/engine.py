@@ -1,6 +1,7 @@
 """The decoding loop. Jobs join and leave between steps, from any thread."""
 
 import threading
+import warnings
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -11,9 +12,12 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from uarcs.core.errors import UarcsError
 from uarcs.engine import sampling
 from uarcs.engine.runner import Drawn, Runner
 from uarcs.engine.sequence import Sequence
+
+_WARM_UP_TOKENS = 3
 
 
 class Token(NamedTuple):
@@ -32,6 +36,7 @@ class Job:
     """Called on the engine's thread with each token. Returns whether to go on."""
     temperature: float = 0.0
     key: bytes = b""
+    top_p: float = 1.0
     done: Future[None] = field(default_factory=Future)
 
     def __post_init__(self) -> None:
@@ -56,8 +61,12 @@ class Engine:
         self._ended: list[Sequence] = []
 
     def warm_up(self) -> None:
-        """Compile the kernels and page the weights in now, so that no question's deadline pays for it."""
-        job = Job(Sequence([0, 0], wanted=1), lambda _: False)
+        """Compile the kernels and page the weights in now, so that no question's deadline pays for it.
+
+        It reads a prompt and decodes, so a model that cannot run fails here.
+        """
+        sequence = Sequence([0] * _WARM_UP_TOKENS, wanted=_WARM_UP_TOKENS - 1)
+        job = Job(sequence, lambda _: len(sequence.tokens) <= _WARM_UP_TOKENS + 1)
         self.submit(job)
         self.wake()
         job.done.result()
@@ -88,7 +97,7 @@ class Engine:
         with torch.inference_mode():
             while (batch := self._next_batch()) or ahead:
                 try:
-                    step = self._start(batch) if batch else None
+                    step = self._start_if_room(batch) if batch else None
                     if self.runner.runs_ahead:
                         step, ahead = ahead, step
                     if step:
@@ -106,6 +115,21 @@ class Engine:
                 self.runner.release(self._ended.pop())
             return dict(islice(self._jobs.items(), self.runner.max_batch))
 
+    def _start_if_room(self, batch: dict[Sequence, Job]) -> _Step | None:
+        """A step that runs out of memory is undone, and tried again smaller."""
+        before = [(sequence.wanted, len(sequence.tokens)) for sequence in batch]
+        try:
+            return self._start(batch)
+        except torch.OutOfMemoryError:
+            if not self.runner.halve_steps():
+                raise UarcsError("The device is out of memory; free some, or lower cache_bytes.") from None
+        warnings.warn("The device ran out of memory, so steps are smaller from now on.", stacklevel=1)
+        self.runner.clear()
+        for sequence, (wanted, length) in zip(batch, before, strict=True):
+            sequence.wanted = wanted
+            del sequence.tokens[length:]
+        return None
+
     def _start(self, batch: dict[Sequence, Job]) -> _Step | None:
         """Run the model and move each sequence on, with a stand-in for a token that is to be sampled."""
         predictions = self.runner.step(list(batch))
@@ -116,7 +140,7 @@ class Engine:
             if sequence.wanted == len(sequence.tokens):
                 sequence.tokens.append(~row)
             positions.append(at := sequence.wanted)
-            choices.append((job.temperature, sampling.uniform(job.key, at), sequence.tokens[at]))
+            choices.append((job.temperature, sampling.uniform(job.key, at), sequence.tokens[at], job.top_p))
         return _Step(jobs, positions, self.runner.draw(predictions, choices)) if jobs else None
 
     def _deliver(self, step: _Step) -> None:

@@ -70,6 +70,12 @@ class PagedRunner(Runner):
         )
         return output.logits[0], states
 
+    def halve_steps(self) -> bool:
+        if self.scheduler.max_rows == 1:
+            return False
+        self.scheduler.max_rows //= 2
+        return True
+
     def rename(self, sequence: Sequence, position: int) -> None:
         self.scheduler.rename(sequence, position)
 

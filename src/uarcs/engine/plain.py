@@ -46,6 +46,13 @@ class PlainRunner(Runner):
         self._running.clear()
         self._kept.clear()
 
+    def halve_steps(self) -> bool:
+        if self.max_batch == 1:
+            return False
+        self.max_batch //= 2
+        self._kept = deque(maxlen=self.max_batch)
+        return True
+
     def _predict(self, sequence: Sequence) -> Predictions:
         tokens, cache = sequence.tokens, None
         # Recurrent layers can take one more token, but neither take several nor give one back.

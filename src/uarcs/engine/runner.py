@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from contextlib import ExitStack
 from typing import Any, NamedTuple
 
 import torch
@@ -41,12 +42,7 @@ class Runner(ABC):
         layers = next(
             m for m in model.get_decoder().modules() if isinstance(m, nn.ModuleList) and len(m) == depth
         )
-        self._layer_outputs: list[Tensor] = []
-        keep = self._layer_outputs.append
-        for share in STATE_DEPTHS:
-            layers[max(round(share * depth) - 1, 0)].register_forward_hook(
-                lambda _module, _inputs, out: keep(out[0] if isinstance(out, tuple) else out)
-            )
+        self._kept_layers = [layers[max(round(share * depth) - 1, 0)] for share in STATE_DEPTHS]
 
     @abstractmethod
     def step(self, sequences: list[Sequence]) -> Predictions:
@@ -59,6 +55,10 @@ class Runner(ABC):
     @abstractmethod
     def clear(self) -> None:
         """Drop everything cached, after a failed step."""
+
+    @abstractmethod
+    def halve_steps(self) -> bool:
+        """Do half as much in a step from now on, to need less memory. False if it cannot do less."""
 
     def rename(self, sequence: Sequence, position: int) -> None:  # noqa: B027
         """The stand-in at this position has become a real token."""
@@ -73,11 +73,20 @@ class Runner(ABC):
 
     def _forward(self, tokens: Tensor, keep: Tensor, **arguments: Any) -> tuple[Any, Tensor]:
         """The model's output with logits for the rows to `keep` only, and the kept states of those rows."""
-        self._layer_outputs.clear()
-        output = self.model(tokens[None], logits_to_keep=keep, **arguments)
+        states: list[Tensor] = []
+
+        def keep_state(_module: Any, _inputs: Any, out: Any) -> None:
+            # Gemma 3n stacks several streams, of which the first is the main one.
+            streams = (out[0] if isinstance(out, tuple) else out).flatten(0, -3)
+            states.append(streams[0].index_select(0, keep))
+
+        with ExitStack() as hooks:
+            for layer in self._kept_layers:
+                hooks.enter_context(layer.register_forward_hook(keep_state))
+            output = self.model(tokens[None], logits_to_keep=keep, **arguments)
         if output.logits.shape[1] != len(keep):
             output.logits = output.logits[:, keep]
-        return output, torch.stack([layer[0].index_select(0, keep) for layer in self._layer_outputs], dim=1)
+        return output, torch.stack(states, dim=1)
 
 
 def unit_halves(states: Tensor) -> Tensor:

@@ -1,10 +1,12 @@
 """Replace a model's linear layers with 8-bit ones."""
 
+import hashlib
 from collections.abc import Iterator
 from contextlib import suppress
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from uarcs.core.cache import Cache
@@ -14,9 +16,10 @@ from uarcs.engine.cpu.tile import PANEL
 from uarcs.engine.layers import Projection
 
 _OUTPUTS_AT_ONCE = 8 * PANEL
-_LAYOUT_VERSION = 2
+_LAYOUT_VERSION = 3
 """Part of a cached file's name. It changes with the rotation, the limits or the packing."""
 _MOST_CACHED_BYTES = 16 * 2**30
+_CHECKSUM_BYTES, _WORDS_IN_A_BLOCK = 32, 512
 
 
 class Int8Projection(nn.Module):
@@ -44,16 +47,26 @@ def quantise_linears(model: nn.Module, cache_key: str | None = None) -> None:
     size, memory = product.bytes_needed(shapes), None
     if cache_key:
         with suppress(OSError, ValueError):
-            memory = np.asarray(np.memmap(cache.folder / file_name, np.uint8, "r", shape=size))
-    if memory is None:
-        memory = torch.zeros(size, dtype=torch.uint8).numpy()
+            memory = np.asarray(
+                np.memmap(cache.folder / file_name, np.uint8, "r", shape=size + _CHECKSUM_BYTES)
+            )
+    if memory is None or (memory[size:] != _checksum(memory[:size])).any():
+        memory = torch.zeros(size + _CHECKSUM_BYTES, dtype=torch.uint8).numpy()
         for layer, packed in zip(layers.values(), product.lay_out(memory, shapes), strict=True):
             _pack(layer.joined("weight").detach(), packed)
         if cache_key:
+            memory[size:] = _checksum(memory[:size])
             cache.save(file_name, memory.tofile)
         memory.flags.writeable = False
     for (name, layer), packed in zip(layers.items(), product.lay_out(memory, shapes), strict=True):
         model.set_submodule(name, Int8Projection(layer, packed))
+
+
+def _checksum(memory: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    """Of the sums of blocks, which take no longer than reading the memory. A hash of it all takes seconds."""
+    words = memory[: len(memory) // 8 * 8].view(np.uint64)
+    sums = np.add.reduceat(words, np.arange(0, len(words), _WORDS_IN_A_BLOCK))
+    return np.frombuffer(hashlib.sha256(sums).digest(), np.uint8)
 
 
 def _projections(module: nn.Module, prefix: str = "") -> Iterator[tuple[str, Projection]]:

@@ -1,5 +1,5 @@
 # mypy: disable-error-code="untyped-decorator"
-"""`engine.sampling.draw` in two Triton kernels, which read the logits once."""
+"""`engine.sampling.draw` in Triton kernels, which read the logits once unless top-p cuts them."""
 
 import torch
 import triton
@@ -8,7 +8,11 @@ from torch import Tensor
 
 from uarcs.engine import sampling
 
-_BLOCK = 2048
+_BLOCK, _WIDE_BLOCK = 2048, 8192
+_FIELDS = tl.constexpr(4)
+"""Of a `Choice`."""
+_DEEPEST, _HALVINGS = tl.constexpr(32.0), tl.constexpr(20)
+"""The nucleus ends within so many nats of the peak, and the end is found to a millionth of that."""
 _NOTHING = tl.constexpr(-1e30)
 _LEAST_TEMPERATURE = tl.constexpr(sampling.LEAST_TEMPERATURE)
 _LARGEST_SHARE = tl.constexpr(sampling.LARGEST_SHARE)
@@ -21,10 +25,13 @@ def draw(logits: Tensor, choices: Tensor, tokens: Tensor) -> Tensor:
     blocks = triton.cdiv(vocabulary, _BLOCK)
     sums = logits.new_empty((rows, blocks, 4), dtype=torch.float32)
     out = logits.new_empty((rows, 3), dtype=torch.float32)
-    _summarise[rows, blocks](logits, choices, sums, vocabulary, _BLOCK)
+    floors = logits.new_empty(rows, dtype=torch.float32)
+    _find_floor[(rows,)](logits, choices, floors, vocabulary, _WIDE_BLOCK, num_warps=16)
+    _summarise[rows, blocks](logits, choices, floors, sums, vocabulary, _BLOCK)
     _choose[(rows,)](
         logits,
         choices,
+        floors,
         sums,
         tokens,
         out,
@@ -52,8 +59,54 @@ def _tempered(below_peak: tl.tensor, temperature: tl.tensor) -> tl.tensor:
 
 
 @triton.jit
+def _mass_from(
+    logits: tl.tensor,
+    floor: tl.tensor,
+    peak: tl.tensor,
+    temperature: tl.tensor,
+    vocabulary: tl.constexpr,
+    block: tl.constexpr,
+) -> tl.tensor:
+    mass = tl.zeros((block,), tl.float32)
+    for number in range(tl.cdiv(vocabulary, block)):
+        values = _block_of(logits, number, vocabulary, block)
+        mass += tl.where(values >= floor, _tempered(values - peak, temperature), 0.0)
+    return tl.sum(mass, 0)
+
+
+@triton.jit
+def _find_floor(
+    logits: tl.tensor, choices: tl.tensor, floors: tl.tensor, vocabulary: tl.constexpr, block: tl.constexpr
+) -> None:
+    """The least logit that top-p keeps. Bisection is quicker than sorting."""
+    choice = choices + tl.program_id(0) * _FIELDS
+    temperature, top_p = tl.load(choice), tl.load(choice + 3)
+    low = tl.full((), float("-inf"), tl.float32)
+    if (top_p < 1) & (temperature > 0):
+        peaks = tl.full((block,), _NOTHING, tl.float32)
+        for number in range(tl.cdiv(vocabulary, block)):
+            peaks = tl.maximum(peaks, _block_of(logits, number, vocabulary, block))
+        peak = tl.max(peaks, 0)
+        wanted = top_p * _mass_from(logits, low, peak, temperature, vocabulary, block)
+        low, high = peak, peak
+        # The peak weighs 1, and is often enough.
+        if wanted > 1:
+            low = peak - _DEEPEST * temperature
+            for _ in range(_HALVINGS):
+                middle = (low + high) / 2
+                enough = _mass_from(logits, middle, peak, temperature, vocabulary, block) >= wanted
+                low, high = tl.where(enough, middle, low), tl.where(enough, high, middle)
+    tl.store(floors + tl.program_id(0), low)
+
+
+@triton.jit
 def _summarise(
-    logits: tl.tensor, choices: tl.tensor, sums: tl.tensor, vocabulary: tl.constexpr, block: tl.constexpr
+    logits: tl.tensor,
+    choices: tl.tensor,
+    floors: tl.tensor,
+    sums: tl.tensor,
+    vocabulary: tl.constexpr,
+    block: tl.constexpr,
 ) -> None:
     values = _block_of(logits, tl.program_id(1), vocabulary, block)
     peak = tl.maximum(tl.max(values, 0), _NOTHING)
@@ -62,7 +115,8 @@ def _summarise(
     tl.store(at, peak)
     tl.store(at + 1, tl.sum(weights, 0))
     tl.store(at + 2, tl.sum(weights * tl.maximum(values - peak, _NOTHING), 0))
-    tl.store(at + 3, tl.sum(_tempered(values - peak, tl.load(choices + tl.program_id(0) * 3)), 0))
+    tempered = _tempered(values - peak, tl.load(choices + tl.program_id(0) * _FIELDS))
+    tl.store(at + 3, tl.sum(tl.where(values < tl.load(floors + tl.program_id(0)), 0.0, tempered), 0))
 
 
 @triton.jit
@@ -79,6 +133,7 @@ def _invert(weights: tl.tensor, share: tl.tensor, count: tl.constexpr) -> tuple[
 def _choose(
     logits: tl.tensor,
     choices: tl.tensor,
+    floors: tl.tensor,
     sums: tl.tensor,
     tokens: tl.tensor,
     out: tl.tensor,
@@ -88,16 +143,18 @@ def _choose(
     width: tl.constexpr,
 ) -> None:
     row, number = tl.program_id(0), tl.arange(0, width)
-    temperature, given = tl.load(choices + row * 3), tl.load(choices + row * 3 + 2).to(tl.int32)
+    choice = choices + row * _FIELDS
+    temperature, given = tl.load(choice), tl.load(choice + 2).to(tl.int32)
     at, real = sums + (row * blocks + number) * 4, number < blocks
     peaks = tl.load(at, real, _NOTHING)
     peak = tl.max(peaks, 0)
     fade, weights = tl.exp(peaks - peak), tl.load(at + 1, real, 0.0)
     total = tl.sum(fade * weights, 0)
     mean = tl.sum(fade * tl.load(at + 2, real, 0.0) + (fade * weights) * (peaks - peak), 0) / total
-    share = tl.where(temperature > 0, tl.load(choices + row * 3 + 1), 0.0)
+    share = tl.where(temperature > 0, tl.load(choice + 1), 0.0)
     found, within = _invert(tl.load(at + 3, real, 0.0) * _tempered(peaks - peak, temperature), share, width)
-    inside = _tempered(_block_of(logits, found, vocabulary, block) - peak, temperature)
+    values = _block_of(logits, found, vocabulary, block)
+    inside = tl.where(values < tl.load(floors + row), 0.0, _tempered(values - peak, temperature))
     offset, _ = _invert(inside, within, block)
     # Logits that are not numbers must still give a token that the next step can look up.
     token = tl.minimum(tl.where(given < 0, found * block + offset, given), vocabulary - 1)

@@ -38,7 +38,7 @@ def try_kernels(model: Any) -> None:
     device_layout = kernels.DeviceLayout._make((*on_device, lanes, 2))
     _compare("attention", kernels.attend(heads, rotation, cache, device_layout, *settings), expected)
 
-    logits, choices = 4 * noise(2, config.vocab_size), [(0.0, 0.0, -1), (0.5, 0.5, -1)]
+    logits, choices = 4 * noise(2, config.vocab_size), [(0.0, 0.0, -1, 1.0), (0.5, 0.5, -1, 0.9)]
     drawn = fused.draw(logits, torch.tensor(choices, device=model.device), indices([0, 0]))
     for ours, theirs in zip(drawn.T, sampling.draw(logits.float(), choices), strict=True):
         _compare("sampling", ours, theirs)
