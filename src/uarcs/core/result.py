@@ -6,7 +6,7 @@ from typing import Any, Literal
 from uarcs.core.node import NodeEnding
 from uarcs.core.trace import Trace
 
-Ending = Literal["confident", "passed", "finished", "truncated", "budget", "deadline", "interrupted"]
+Ending = Literal["confident", "passed", "finished", "truncated", "budget", "deadline", "interrupted", "failed"]
 
 
 @dataclass(frozen=True)
