@@ -3,6 +3,7 @@
 import re
 
 from uarcs.answers import prose
+from uarcs.answers.excerpts import both_ends
 from uarcs.answers.markup import last_marked, without_text_commands
 from uarcs.core.segmenter import split_steps
 
@@ -58,6 +59,7 @@ def extract(reply: str, options: Options) -> str | None:
             return None
         if label := _label(marked.content, options) or _named(marked.content, options):
             return label
+    reply = both_ends(reply)
     sentences = split_steps(reply)
     lists_options = sum(bool(_LEADING_LABEL.match(_plain(sentence))) for sentence in sentences) > 1
     if not lists_options and not _REJECTION.search(sentences[0]) and (label := _label(reply, options)):

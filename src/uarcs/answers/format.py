@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from uarcs.answers import choices, json_values, math_answers, math_replies, programs, prose, symbolic
+from uarcs.answers.excerpts import MOST_ANSWER_CHARS, both_ends
 from uarcs.answers.kinds import KINDS, Kind, detect_kind
 from uarcs.answers.markup import without_reasoning
 from uarcs.core.errors import UarcsError
@@ -25,7 +26,7 @@ class AnswerFormat:
     def for_question(cls, question: str, kind: Kind | None = None) -> Self:
         """The format for a question; its kind is detected unless given."""
         kind = kind or detect_kind(question)
-        return cls(kind, question, choices.find_options(question) if kind == "choice" else ())
+        return cls(kind, question, choices.find_options(both_ends(question)) if kind == "choice" else ())
 
     def extract(self, text: str) -> str | None:
         """The normalised answer of a reply, or None if it gives none."""
@@ -34,9 +35,9 @@ class AnswerFormat:
             return None
         match self.kind:
             case "math":
-                return math_replies.extract(reply, self.question)
+                return math_replies.extract(reply[-MOST_ANSWER_CHARS:], both_ends(self.question))
             case "choice":
-                return choices.extract(reply, self.options)
+                return choices.extract(reply[-MOST_ANSWER_CHARS:], self.options)
             case "code":
                 return programs.extract(reply)
             case "json":
@@ -48,6 +49,8 @@ class AnswerFormat:
         """Whether two answers are the same, or None where only `equivalent` can tell."""
         if a == b:
             return True
+        if max(len(a), len(b)) > MOST_ANSWER_CHARS:
+            return False
         match self.kind:
             case "math":
                 return math_answers.compare(a, b)

@@ -13,10 +13,7 @@ _STRING_OR_BRACKET = re.compile(r'"(?:[^"\\\n]|\\.)*+"?|(?P<open>[{\[])|(?P<clos
 
 def extract(reply: str) -> str | None:
     """The reply's JSON with sorted keys: all of it, the last fenced value, or the last one in its prose."""
-    fenced = [block.content for block in find_code_blocks(reply)]
-    # Objects come first, since prose is full of things like "[1]".
-    embedded = sorted(_bracketed(reply), key=lambda span: "{" in span)
-    for candidate in [reply, *reversed(fenced), *reversed(embedded)]:
+    for candidate in _candidates(reply):
         if (value := _canonical(candidate, float)) is not None:
             return value
     return None
@@ -28,10 +25,19 @@ def key(answer: str) -> str:
     return _canonical(answer, _integer_if_whole) or answer.strip()
 
 
+def _candidates(reply: str) -> Iterator[str]:
+    yield reply
+    yield from (block.content for block in reversed(find_code_blocks(reply)))
+    # Objects come first, since prose is full of things like "[1]".
+    yield from sorted(_bracketed(reply), key=lambda span: "{" in span)[::-1]
+
+
 def _canonical(text: str, parse_float: Callable[[str], float]) -> str | None:
     try:
         value = json.loads(text, parse_float=parse_float)
-        return json.dumps(value, sort_keys=True, ensure_ascii=False, allow_nan=False)
+        canonical = json.dumps(value, sort_keys=True, ensure_ascii=False, allow_nan=False)
+        # An escape may spell half a character, which could not be printed or stored.
+        return canonical.encode(errors="replace").decode()
     except ValueError, RecursionError:
         return None
 

@@ -4,6 +4,7 @@ import re
 from typing import Literal, get_args
 
 from uarcs.answers.choices import find_options
+from uarcs.answers.excerpts import both_ends
 from uarcs.answers.numerals import NUMBER_WORD, plain_numerals
 
 Kind = Literal["math", "choice", "code", "json", "text"]
@@ -56,6 +57,7 @@ _SENTENCE_BREAK = re.compile(r"[.,]\s")
 
 def detect_kind(question: str) -> Kind:
     """The kind of answer that a question's wording asks for; "text" when nothing else fits."""
+    question = both_ends(question)
     if _CODE.search(question) or (_FUNCTION_STUB.search(question) and not _ASKS_ABOUT_CODE.match(question)):
         return "code"
     if _JSON.search(question) and not _ASKS_EXPLANATION.match(question):

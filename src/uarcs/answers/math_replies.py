@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from uarcs.answers import numerals
+from uarcs.answers.excerpts import both_ends
 from uarcs.answers.markup import Marked, find_boxes, last_statement
 from uarcs.answers.math_answers import normalise, scale_after
 from uarcs.core.segmenter import split_steps
@@ -101,6 +102,7 @@ def extract(reply: str, question: str) -> str | None:
         return _boxed(reply, boxes, question)
     if _CUT_OFF.search(reply.rstrip()[-3:]):
         return None
+    reply = both_ends(reply)
     return _expression(reply, question) or _concluded(reply, question)
 
 

@@ -7,6 +7,7 @@ import textwrap
 import warnings
 from functools import lru_cache
 
+from uarcs.answers.excerpts import MOST_ANSWER_CHARS
 from uarcs.answers.markup import find_code_blocks
 
 _DEFINITION = re.compile(
@@ -50,7 +51,7 @@ def _unfenced(reply: str) -> str | None:
     if start := _PYTHON_START.search(reply):
         explanation = _PROSE_LINE.search(reply, start.end())
         candidates.append(reply[start.start() : explanation.start() if explanation else None])
-    for code in map(_tidy, candidates):
+    for code in (_tidy(each) for each in candidates if len(each) <= MOST_ANSWER_CHARS):
         tree = _parse(code)
         # A lone word such as "Sorry" is valid Python too.
         if tree and any(

@@ -4,6 +4,7 @@ import unicodedata
 from functools import lru_cache
 
 from uarcs.answers import numerals
+from uarcs.answers.excerpts import MOST_ANSWER_CHARS
 from uarcs.answers.markup import last_marked, without_text_commands
 
 _PUNCTUATION = ".,;:!?\"'*_`()“”\u2018\u2019。"
@@ -12,7 +13,7 @@ _ARTICLES = frozenset({"a", "an", "the"})
 
 def extract(reply: str) -> str | None:
     """What the reply marks as its answer, or else all of it."""
-    marked = last_marked(reply)
+    marked = last_marked(reply[-MOST_ANSWER_CHARS:])
     if marked is None:
         return reply.strip()
     if marked.content is None:
