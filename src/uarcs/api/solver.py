@@ -1,7 +1,8 @@
 import asyncio
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping
+from contextlib import asynccontextmanager
 from copy import copy
 from dataclasses import replace
 from functools import partial
@@ -10,6 +11,7 @@ from pathlib import Path
 from typing import Any, Literal, Self, Unpack
 
 from uarcs.api.assembly import Parts, assemble, strategy_spec
+from uarcs.api.batch import run_batch
 from uarcs.api.blocking import run_blocking
 from uarcs.api.models import Cluster, Model, Models, live
 from uarcs.api.options import Options, checked
@@ -22,7 +24,6 @@ from uarcs.core.identity import digest
 from uarcs.core.ledger import Price
 from uarcs.core.result import Progress, Result
 from uarcs.core.search import Search
-from uarcs.core.tasks import run_all
 from uarcs.profiles.profile import Profile
 from uarcs.profiles.shipped import shipped_profile
 from uarcs.verifiers.specs import GivenVerifier, parse_verifier
@@ -91,6 +92,11 @@ class Solver:
         """How many copies of the model generate."""
         return int(getattr(live(self.load()), "workers", 1)) if self._cluster else 1
 
+    @property
+    def options(self) -> Options:
+        """Those that a call has unless it overrides them."""
+        return self._options.copy()
+
     def load(self) -> Backend:
         """Load the model now. Otherwise the first question does."""
         return self._load().backend
@@ -101,7 +107,10 @@ class Solver:
     def solve_many(
         self, questions: Iterable[Question], *, watch: Watch | None = None, **options: Unpack[Options]
     ) -> list[Result]:
-        """Results in the order of the questions, which share the engine's batches."""
+        """Results in the order of the questions, which share the engine's batches.
+
+        One that fails has the ending "failed" and the reason in its notes. If all fail, that is raised.
+        """
         asked, merged = self._prepare(questions, options)
         return run_blocking(partial(self._solve_all, self._load(), asked, merged, watch))
 
@@ -114,14 +123,19 @@ class Solver:
         self, questions: Iterable[Question], *, watch: Watch | None = None, **options: Unpack[Options]
     ) -> list[Result]:
         asked, merged = self._prepare(questions, options)
-        return await self._solve_all(
-            self._parts or await asyncio.to_thread(self._load), asked, merged, watch, None
-        )
+        return await self._solve_all(await self._loaded(), asked, merged, watch, None)
 
     async def search_for(self, question: Question, **options: Unpack[Options]) -> Search:
         """One question's search, not yet run."""
         (asked,), merged = self._prepare([question], options)
-        return await assemble(self._parts or await asyncio.to_thread(self._load), asked, merged)
+        return await assemble(await self._loaded(), asked, merged)
+
+    @asynccontextmanager
+    async def searching(self, question: Question, **options: Unpack[Options]) -> AsyncIterator[Search]:
+        """The search that `asolve` would run, for a caller who needs its bill however it ends."""
+        asked, merged = self._prepare([question], options)
+        async with self._searches(await self._loaded(), asked, merged) as (search,):
+            yield search
 
     def unrecorded(self) -> Solver:
         """The same, with the same loaded models, but past the recording."""
@@ -166,8 +180,15 @@ class Solver:
                     prepare(self.profile, backend)
                 larger = self.other_model(self._larger_model) if self._larger_model else None
                 prices = prices_by_model(self._given_prices, backend.info.name)
+                if self._options.get("max_cost") and backend.info.name not in prices:
+                    raise UarcsError(
+                        f"--max-cost needs a price for {backend.info.name}; give one with --price."
+                    )
                 self._parts = Parts(backend, self.profile, self._verifier, larger, prices)
             return self._parts
+
+    async def _loaded(self) -> Parts:
+        return self._parts or await asyncio.to_thread(self._load)
 
     def _with(self, options: Options) -> Options:
         merged: Options = {**self._options, **checked(options)}
@@ -193,25 +214,24 @@ class Solver:
         watch: Watch | None,
         interrupt: asyncio.Event | None,
     ) -> list[Result]:
-        # Every prompt is checked before any is worked on, so a bad one wastes nothing.
-        alone = len(questions) == 1 and not self._running
-        waiting = deque(enumerate([await assemble(parts, asked, options, alone) for asked in questions]))
-        results: dict[int, Result] = {}
-
-        async def work() -> None:
-            while waiting:
-                index, search = waiting.popleft()
-                results[index] = await search.run(options.get("deadline"), interrupt, watch)
-
+        deadline = options.get("deadline")
         # Questions with a deadline must not wait their turn in the engine. Others should fill it.
-        width = 0 if options.get("deadline") else getattr(parts.backend, "width", 0)
+        width = 0 if deadline else getattr(parts.backend, "width", 0)
         at_once = self._concurrency or max(_QUESTIONS_AT_ONCE, width)
+        async with self._searches(parts, questions, options) as searches:
+            return await run_batch(searches, lambda search: search.run(deadline, interrupt, watch), at_once)
+
+    @asynccontextmanager
+    async def _searches(
+        self, parts: Parts, questions: list[Asked], options: Options
+    ) -> AsyncIterator[deque[Search]]:
+        alone = len(questions) == 1 and not self._running
         self._running.add(call := object())
         try:
-            await run_all(work() for _ in range(min(at_once, len(questions))))
+            # Every prompt is checked before any is worked on, so a bad one wastes nothing.
+            yield deque([await assemble(parts, asked, options, alone) for asked in questions])
         finally:
             self._running.discard(call)
-        return [results[index] for index in range(len(questions))]
 
 
 def solve(question: Question, model: Model = DEFAULT_MODEL, **options: Any) -> Result:

@@ -24,6 +24,7 @@ _ENDINGS = {
     "budget": "the --budget or --max-cost ran out",
     "deadline": "the --deadline passed",
     "interrupted": "by Ctrl-C",
+    "failed": "the note says why",
 }
 
 
@@ -78,7 +79,7 @@ def show_result(result: Result) -> None:
             f"{compute}{usage.seconds:.1f} s" + " (estimated)" * usage.estimated,
         ),
         ("Price", "" if usage.cost is None else f"{usage.cost:.6f}"),
-        *(("Note", note) for note in result.notes),
+        *(("Note", printable(note)) for note in result.notes),
     ]
     for label, value in rows:
         if value:
