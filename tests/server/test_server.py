@@ -7,14 +7,13 @@ import shutil
 import signal
 import subprocess
 import sys
-import urllib.error
-import urllib.request
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 
 import openai
 import pytest
+from clients import ASK, chat, client_of, fetch, proxy
 from reasoner import Reasoner, problems
 from simulated import Simulated, in_turn, solution
 from upstream import Upstream, completion, eventually, refusal, serving
@@ -22,35 +21,6 @@ from upstream import Upstream, completion, eventually, refusal, serving
 from uarcs import Solver, UarcsError
 from uarcs.monitoring.monitor import Monitor
 from uarcs.server.app import Limits, run
-
-ASK = [{"role": "user", "content": "How many are 3 and 4?"}]
-
-
-def client_of(url, **options):
-    return openai.OpenAI(base_url=url, **{"api_key": "none", "max_retries": 0} | options)
-
-
-@contextmanager
-def proxy(reply, **limits):
-    with (
-        Upstream(reply) as upstream,
-        serving(Solver(base_url=upstream.url), **limits) as url,
-        client_of(url) as client,
-    ):
-        yield client, upstream
-
-
-def chat(client, messages=ASK, **fields):
-    return client.chat.completions.create(model="uarcs", messages=messages, **fields)
-
-
-def fetch(url, data=None, **headers):
-    try:
-        with urllib.request.urlopen(urllib.request.Request(url, data, headers)) as response:
-            return response.status, response.read().decode()
-    except urllib.error.HTTPError as error:
-        with error:
-            return error.code, error.read().decode()
 
 
 async def hang(body, number):
@@ -376,3 +346,22 @@ def test_a_version_1_database_opens_whole(tmp_path):
     with monitored(tmp_path) as url:
         assert [(day["labelled"], day["wrong_pick_rate"]) for day in data_at(f"{url}/audit")] == [(1, 1)]
         assert [each["question"] for each in data_at(f"{url}/samples")] == ["What is 2 + 2?"]
+
+
+def test_a_requests_top_p_overrides_the_operators():
+    with (
+        Upstream(lambda body, number: solution(12)) as upstream,
+        serving(Solver(base_url=upstream.url, strategy="vote:n=1", top_p=0.8)) as url,
+    ):
+        for fields in ({}, {"top_p": 0.5}, {"top_p": 1}, {"top_p": 0}):
+            chat(client_of(url), **fields)
+    assert [body.get("top_p", 1) for body in upstream.bodies] == pytest.approx([0.8, 0.5, 1, 0], abs=1e-5)
+
+
+def test_the_local_engine_honours_top_p(tiny_backend):
+    with serving(Solver(tiny_backend, strategy="vote:n=1")) as url:
+        greedy, narrow, wide = (
+            chat(client_of(url), max_tokens=12, seed=0, **fields).choices[0].message.content
+            for fields in ({"temperature": 0}, {"temperature": 5, "top_p": 0}, {"temperature": 5})
+        )
+    assert greedy == narrow != wide

@@ -17,10 +17,10 @@ def serve(
     port: Annotated[int, Option(min=0, max=65535, metavar="N")] = 8000,
     strategy: shared.Strategy = "auto",
     budget: Annotated[
-        int, Option(metavar="TOKENS", help="A request's default, and the most it may ask for.")
-    ] = 16384,
+        int | None, Option(metavar="TOKENS", help="A request's default, and the most it may ask for.")
+    ] = None,
     mean_budget: shared.MeanBudget = None,
-    deadline: Annotated[float, Option(metavar="SECONDS", help="Likewise.")] = 300,
+    deadline: Annotated[float, Option(metavar="SECONDS", help="Like --budget, for time.")] = 300,
     max_cost: shared.MaxCost = None,
     price: shared.Price = None,
     profile: shared.Profile = None,

@@ -5,7 +5,7 @@ from statistics import fmean
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
-from uarcs.core.result import Result
+from uarcs.core.result import Result, Usage
 from uarcs.core.trace import ABANDON
 
 _SECONDS = (0.05, 0.1, 0.25, 0.5, 1, 2, 4, 8, 15, 30, 60, 120, 300)
@@ -44,13 +44,15 @@ class Metrics:
             drift = Gauge("uarcs_score_drift", "The recent mean score less the profile's.", registry=registry)
             drift.set_function(lambda: fmean(self._scores or [fitted_mean_score]) - fitted_mean_score)
 
-    def observe(self, result: Result) -> None:
-        usage = result.usage
-        self._endings.labels(result.ending).inc()
-        self._seconds.observe(usage.seconds)
+    def bill(self, usage: Usage) -> None:
+        """For every search, even one that failed or whose client left."""
         self._cost.inc(usage.cost or 0)
         for kind in ("prompt", "generated", "verifier"):
             self._tokens.labels(kind).inc(getattr(usage, f"{kind}_tokens"))
+
+    def observe(self, result: Result) -> None:
+        self._endings.labels(result.ending).inc()
+        self._seconds.observe(result.usage.seconds)
         if result.confidence is not None:
             self._confidence.observe(result.confidence)
         if "beam_diversity" in result.measures:

@@ -14,7 +14,7 @@ from typing import Any
 from prometheus_client import generate_latest
 
 from uarcs.api.solver import Solver
-from uarcs.core.errors import UarcsError
+from uarcs.core.errors import UarcsError, UpstreamError
 from uarcs.core.result import Result
 from uarcs.evaluation.datasets import read_problems
 from uarcs.monitoring.metrics import Metrics
@@ -57,8 +57,7 @@ class Monitor:
             self._thread.submit(self.store.add, *row).add_done_callback(_log_failure)
 
     async def query[Value](self, read: Callable[[Store], Value]) -> Value:
-        if self.store is None:
-            raise UarcsError("This server keeps no records; its operator can start it with --database.")
+        assert self.store
         return await asyncio.wrap_future(self._thread.submit(read, self.store))
 
     async def exposition(self) -> bytes:
@@ -80,8 +79,9 @@ class Monitor:
                     result = await self._solver.asolve(
                         problem.question, kind=problem.kind, seed=secrets.randbits(31)
                     )
-                except UarcsError as error:
-                    _log.warning("Canary %s failed: %s", problem.id, error)
+                except Exception as error:
+                    cause = error.public if isinstance(error, UpstreamError) else error
+                    _log.warning("Canary %s failed: %s", problem.id, cause)
                     continue
                 self.observe(id, result, "canary")
                 await self.query(partial(Store.label, id=id, truth=problem.answer or ""))

@@ -4,9 +4,10 @@ import asyncio
 import gc
 import hmac
 import ipaddress
+import json
 import socket
 import sys
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, suppress
 from typing import Any
 
@@ -15,7 +16,7 @@ from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
-from starlette.responses import JSONResponse, Response
+from starlette.responses import JSONResponse, Response, StreamingResponse
 from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
@@ -24,21 +25,20 @@ from uarcs.core.errors import UarcsError
 from uarcs.core.tasks import cancel_all
 from uarcs.monitoring.monitor import Monitor
 from uarcs.monitoring.store import Store
-from uarcs.server.completion import Completion
-from uarcs.server.errors import Refusal, as_refusal
+from uarcs.server.completion import Completion, json_response
+from uarcs.server.errors import Refusal, as_refusal, blaming_the_request, without_folders
 from uarcs.server.requests import Chat, Feedback, Limits
 
 __all__ = ["Limits", "Service", "run"]
 
-_MOST_BODY_BYTES = 4 * 2**20
-_BODY_SECONDS = 30
 _SAMPLES_LISTED = 200
 
 
 class Service:
     def __init__(self, solver: Solver, limits: Limits, monitor: Monitor) -> None:
         self._solver, self._limits, self._monitor = solver, limits, monitor
-        self._model = solver.load().info.name
+        self._given_model = solver.load().info.name
+        self._model = without_folders(self._given_model)
         self._in_flight = 0
         monitor.metrics.in_flight.set_function(lambda: self._in_flight)
         routes = [
@@ -62,11 +62,11 @@ class Service:
             raise Refusal(429, "The server is full; try again shortly.", code="rate_limit_exceeded")
         self._in_flight += 1
         try:
-            chat = Chat.read(await _body(request))
+            chat = await Chat.read(request)
             self._check_model(chat.model)
-            await Completion(self._solver, self._monitor, chat, chat.options(self._limits), self._model)(
-                scope, receive, send
-            )
+            with blaming_the_request():
+                options = chat.options(self._limits, self._solver.options)
+            await Completion(self._solver, self._monitor, chat, options, self._model)(scope, receive, send)
         except ClientDisconnect:
             pass
         except Exception as error:
@@ -85,13 +85,13 @@ class Service:
             raise Refusal(403, "Without UARCS_API_KEY, only programs that ask for localhost are served.")
 
     def _check_model(self, name: str | None) -> None:
-        if name not in (None, "uarcs", self._model):
+        if name not in (None, "uarcs", self._model, self._given_model):
             raise Refusal(404, f"This server has the model {self._model!r} only.", "model", "model_not_found")
 
     async def _refuse(self, _: Request, error: Exception) -> Response:
         refusal = as_refusal(error)
         self._monitor.metrics.errors.labels(str(refusal.status)).inc()
-        return JSONResponse(
+        return json_response(
             refusal.body, refusal.status, {"Retry-After": "1"} if refusal.status == 429 else None
         )
 
@@ -103,20 +103,24 @@ class Service:
 
     async def _feedback(self, request: Request) -> Response:
         self._admit(request)
-        feedback = Feedback.read(await _body(request))
-        if verdict := await self._monitor.query(lambda store: store.label(feedback.id, feedback.answer)):
+        feedback = await Feedback.read(request)
+        if verdict := await self._query(lambda store: store.label(feedback.id, feedback.answer)):
             return JSONResponse(verdict)
         raise Refusal(404, "No request with that id is on record here.", "id")
 
     async def _samples(self, request: Request) -> Response:
         self._admit(request)
-        return JSONResponse(
-            {"data": await self._monitor.query(lambda store: store.unlabelled(_SAMPLES_LISTED))}
-        )
+        rows = await self._query(lambda store: store.unlabelled(_SAMPLES_LISTED))
+        return StreamingResponse(_row_by_row(rows), media_type="application/json")
 
     async def _audit(self, request: Request) -> Response:
         self._admit(request)
-        return JSONResponse({"data": await self._monitor.query(Store.audit)})
+        return JSONResponse({"data": await self._query(Store.audit)})
+
+    async def _query[Value](self, read: Callable[[Store], Value]) -> Value:
+        if self._monitor.store is None:
+            raise Refusal(501, "This server keeps no records; its operator can start it with --database.")
+        return await self._monitor.query(read)
 
     async def _metrics(self, request: Request) -> Response:
         self._admit(request)
@@ -153,20 +157,12 @@ async def _health(_: Request) -> Response:
     return JSONResponse({"status": "ok"})
 
 
-async def _body(request: Request) -> bytes:
-    too_large = Refusal(413, f"The body may have at most {_MOST_BODY_BYTES:,} bytes.")
-    if int(request.headers.get("content-length", 0)) > _MOST_BODY_BYTES:
-        raise too_large
-    body = bytearray()
-    try:
-        async with asyncio.timeout(_BODY_SECONDS):
-            async for chunk in request.stream():
-                body += chunk
-                if len(body) > _MOST_BODY_BYTES:
-                    raise too_large
-    except TimeoutError:
-        raise Refusal(408, f"The body must arrive within {_BODY_SECONDS} seconds.") from None
-    return bytes(body)
+def _row_by_row(rows: list[dict[str, Any]]) -> Iterator[str]:
+    """Each row may hold megabytes, and encoding them all at once would stall other requests."""
+    yield '{"data": ['
+    for number, row in enumerate(rows):
+        yield ", " * bool(number) + json.dumps(row)
+    yield "]}"
 
 
 def _is_loopback(host: str) -> bool:

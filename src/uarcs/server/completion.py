@@ -4,21 +4,26 @@ import asyncio
 import json
 import secrets
 import time
-from dataclasses import asdict, dataclass, field
+from contextlib import AsyncExitStack
+from dataclasses import asdict, dataclass, field, replace
 from itertools import count
 from typing import Any
 
-from starlette.responses import JSONResponse
+from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from uarcs.answers.tool_calls import tool_calls_in
 from uarcs.api.options import Options
 from uarcs.api.solver import Solver
+from uarcs.core import report
 from uarcs.core.backend import TOOL_CALLS
+from uarcs.core.context import Context
+from uarcs.core.errors import UarcsError
 from uarcs.core.result import Progress, Result
+from uarcs.core.search import Search
 from uarcs.core.tasks import cancel_all
 from uarcs.monitoring.monitor import Monitor
-from uarcs.server.errors import Refusal, as_refusal
+from uarcs.server.errors import Refusal, as_refusal, blaming_the_request, without_folders
 from uarcs.server.requests import Chat
 
 _TICK_SECONDS = 0.1
@@ -56,17 +61,37 @@ class Completion:
             reply.result()
 
     async def _search(self) -> Result:
-        # Text that turns out to spell a stop string is taken back, so it is never certain.
-        watch = self._note_certain if self.chat.stream and not self.chat.stop else None
-        result = await self.solver.asolve(self.chat.messages, watch=watch, **self.options)
+        async with AsyncExitStack() as stack:
+            with blaming_the_request():
+                search = await stack.enter_async_context(
+                    self.solver.searching(self.chat.messages, **self.options)
+                )
+            lowered = _notes_on_cap(self.chat.cap, search.context)
+            result = await self._run(search)
+        result = replace(result, notes=[*lowered, *map(without_folders, result.notes)])
         self.monitor.observe(self.id, result)
         if not result.text and result.ending == "deadline":
             raise Refusal(
                 504, "The deadline passed before any text was written.", "deadline", "deadline_exceeded"
             )
-        if not result.usage.generated_tokens:
+        if not result.usage.generated_tokens and self.options["max_cost"]:
             raise Refusal(400, "The cost cap does not cover the prompt.", "max_cost")
         return result
+
+    async def _run(self, search: Search) -> Result:
+        # Text that turns out to spell a stop string is taken back, so it is never certain.
+        watch = self._note_certain if self.chat.stream and not self.chat.stop else None
+        try:
+            return await search.run(self.options["deadline"], watch=watch)
+        except UarcsError:
+            # A strategy that cannot run says so before its first call. The client may have brought that on.
+            called = any(source.called for source in search.context.sources)
+            if called or not (self.chat.strategy or self.chat.kind or self.chat.tools):
+                raise
+            with blaming_the_request():
+                raise
+        finally:
+            self.monitor.metrics.bill(report.usage(search.context, 0.0))
 
     def _note_certain(self, progress: Progress) -> None:
         self._certain = max(self._certain, progress.certain.partition(TOOL_CALLS[0])[0], key=len)
@@ -75,9 +100,8 @@ class Completion:
         result = await self._search()
         message, reason = _message(result)
         choice = {"index": 0, "message": message, "finish_reason": reason, "logprobs": None}
-        await JSONResponse(self._envelope("chat.completion", [choice]) | _beside(result))(
-            scope, receive, send
-        )
+        reply = self._envelope("chat.completion", [choice]) | _beside(result)
+        await json_response(reply)(scope, receive, send)
 
     async def _stream(self, send: Send) -> None:
         async def write(text: str, more: bool = True) -> None:
@@ -134,6 +158,24 @@ class Completion:
             "model": self.model,
             "choices": choices,
         }
+
+
+def json_response(data: dict[str, Any], status: int = 200, headers: dict[str, str] | None = None) -> Response:
+    """In ASCII, since a client's or a model's text may hold half a character, which UTF-8 cannot."""
+    return Response(json.dumps(data), status, headers, "application/json")
+
+
+def _notes_on_cap(cap: int | None, context: Context) -> list[str]:
+    """Before anything is spent: what keeps even the first sample under the client's cap."""
+    settings = context.settings
+    room = {"the budget": context.remaining, "the model's context": context.source.cap}
+    price = settings.prices.get(context.source.backend.info.name)
+    if settings.max_cost and price and price.generated:
+        room["the cost cap"] = int(settings.max_cost / price.of(0, 1))
+    cause = min(room, key=room.__getitem__)
+    if cap is None or cap <= room[cause]:
+        return []
+    return [f"{cause} lowered the cap on a reply from {cap:,} tokens to {room[cause]:,}"]
 
 
 def _event(data: dict[str, Any]) -> str:

@@ -2,17 +2,21 @@
 
 import secrets
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal, Self, cast
+from typing import Annotated, Any, Literal, cast
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import Field
 
 from uarcs.api.options import Options
+from uarcs.server.bodies import Body
 from uarcs.server.errors import Refusal
 from uarcs.strategies import parse_strategy
 
 _MOST_BRANCHES = 64
+_MOST_CAP, _MOST_BUDGET = 1_000_000, 16_000_000
+"""What a client may ask for where the operator set no budget: more than any model writes, 16 times over."""
+_LEAST_TOP_P = 1e-6
 _REPLY_SECONDS = 0.1
-_NEUTRAL = {"top_p": 1, "frequency_penalty": 0, "presence_penalty": 0, "response_format": {"type": "text"}}
+_NEUTRAL = {"frequency_penalty": 0, "presence_penalty": 0, "response_format": {"type": "text"}}
 _PASSED_ON = (
     *_NEUTRAL,
     "stop",
@@ -28,7 +32,7 @@ _PASSED_ON = (
 class Limits:
     """The operator's. The first three are also a request's defaults."""
 
-    budget: int
+    budget: int | None
     deadline: float
     max_cost: float | None = None
     requests: int = 256
@@ -36,26 +40,12 @@ class Limits:
     api_key: str | None = None
 
 
-class Strict(BaseModel):
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
-
-    @classmethod
-    def read(cls, body: bytes) -> Self:
-        try:
-            return cls.model_validate_json(body)
-        except ValidationError as error:
-            first = error.errors()[0]
-            param = str(first["loc"][0]) if first["loc"] else None
-            cause = "This server does not support it" if first["type"] == "extra_forbidden" else first["msg"]
-            raise Refusal(400, f"{f'`{param}`' if param else 'The body'}: {cause}.", param) from None
-
-
-class Feedback(Strict):
+class Feedback(Body):
     id: str
     answer: Annotated[str, Field(min_length=1, max_length=100_000, coerce_numbers_to_str=True)]
 
 
-class Chat(Strict):
+class Chat(Body):
     model: str | None = None
     messages: list[dict[str, Any]]
     stream: bool | None = False
@@ -85,13 +75,41 @@ class Chat(Strict):
     budget: int | None = None
     deadline: float | None = None
     max_cost: float | None = None
-    kind: str | None = None
+    kind: Annotated[str, Field(max_length=200)] | None = None
 
-    def options(self, limits: Limits) -> Options:
-        for name in ("budget", "deadline", "max_cost"):
-            asked, most = getattr(self, name), getattr(limits, name)
-            if asked is not None and most is not None and asked > most:
-                raise Refusal(400, f"`{name}` may be at most {most:g} on this server.", name)
+    @property
+    def cap(self) -> int | None:
+        return self.max_tokens if self.max_completion_tokens is None else self.max_completion_tokens
+
+    def options(self, limits: Limits, defaults: Options) -> Options:
+        """`defaults` are the solver's. Where they are tighter than the limits, they stand."""
+        self._check(limits)
+        given = {name: getattr(self, name) for name in _PASSED_ON}
+        extras = {
+            name: value for name, value in given.items() if value not in (None, [], {}, _NEUTRAL.get(name))
+        }
+        seed = next(seed for seed in (self.seed, limits.seed, secrets.randbits(31)) if seed is not None)
+        options: Any = {name: getattr(self, name) for name in ("strategy", "temperature")}
+        for name in ("budget", "max_cost"):
+            usual = min(filter(None, [getattr(limits, name), cast(Any, defaults).get(name)]), default=None)
+            options[name] = usual if (asked := getattr(self, name)) is None else asked
+        options |= {"kind": self.kind or ("json" if "response_format" in extras else None), "extras": extras}
+        # OpenAI takes 0 for the likeliest token alone, and other servers refuse it.
+        options["top_p"] = _LEAST_TOP_P if self.top_p == 0 else self.top_p
+        # The search ends a little early, to leave time for cancelling its calls and sending the reply.
+        deadline = limits.deadline if self.deadline is None else self.deadline
+        options["deadline"] = deadline - min(_REPLY_SECONDS, deadline / 10)
+        # A forced answer would run past the caller's own cap.
+        options |= {"max_tokens": self.cap, "force_answer": self.cap is None}
+        return cast(Options, options | {"seed": seed, "trace": False})
+
+    def _check(self, limits: Limits) -> None:
+        bounds = {"budget": limits.budget, "deadline": limits.deadline, "max_cost": limits.max_cost}
+        if limits.budget is None:
+            bounds |= {"budget": _MOST_BUDGET, "max_tokens": _MOST_CAP, "max_completion_tokens": _MOST_CAP}
+        for name, most in bounds.items():
+            if (asked := getattr(self, name)) is not None and most is not None and asked > most:
+                raise Refusal(400, f"`{name}` may be at most {most:.12g} on this server.", name)
         if self.strategy:
             counts = [
                 value for value in parse_strategy(self.strategy).options.values() if isinstance(value, int)
@@ -103,18 +121,3 @@ class Chat(Strict):
         # Other types of tool would have the upstream fetch an address or run code.
         if any(tool.get("type") != "function" for tool in self.tools or ()):
             raise Refusal(400, "`tools` may hold functions only.", "tools")
-        given = {name: getattr(self, name) for name in _PASSED_ON}
-        extras = {
-            name: value for name, value in given.items() if value not in (None, [], {}, _NEUTRAL.get(name))
-        }
-        cap = self.max_tokens if self.max_completion_tokens is None else self.max_completion_tokens
-        seed = next(seed for seed in (self.seed, limits.seed, secrets.randbits(31)) if seed is not None)
-        options: Any = self.model_dump(include={"strategy", "budget", "max_cost", "temperature"})
-        options |= {"kind": self.kind or ("json" if "response_format" in extras else None), "extras": extras}
-        # The search ends a little early, to leave time for cancelling its calls and sending the reply.
-        deadline = limits.deadline if self.deadline is None else self.deadline
-        options["deadline"] = deadline - min(_REPLY_SECONDS, deadline / 10)
-        # A forced answer would run past the caller's own cap.
-        return cast(
-            Options, options | {"seed": seed, "max_tokens": cap, "force_answer": cap is None, "trace": False}
-        )
