@@ -11,6 +11,7 @@ def trace(
     """Show one search as a tree, with each step's uncertainty and the action taken."""
     from uarcs import Trace
     from uarcs.cli import tree
+    from uarcs.core.files import replace_files
 
     file = file / "trace.json" if file.is_dir() else file
     search = Trace.load(file)
@@ -18,5 +19,5 @@ def trace(
         return tree.show(search)
     out.mkdir(parents=True, exist_ok=True)
     page = out / f"{file.stem}.html"
-    page.write_text(tree.as_page(search), "utf-8")
+    replace_files({page: tree.as_page(search).encode()})
     print(f"Wrote {page}")

@@ -1,12 +1,13 @@
 """The user's cache folder. Everything in it can be rebuilt, so it is always safe to delete."""
 
 import os
-import tempfile
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
 import platformdirs
+
+from uarcs.core.files import replace_files
 
 
 class Cache:
@@ -21,9 +22,8 @@ class Cache:
         """The file appears whole or not at all. On a full or read-only disk it is simply not kept."""
         with suppress(OSError):
             self.folder.mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(dir=self.folder) as scratch:
-                write(Path(scratch, name))
-                self._until_trim -= Path(scratch, name).replace(self.folder / name).stat().st_size
+            replace_files({self.folder / name: write}, durable=False)
+            self._until_trim -= (self.folder / name).stat().st_size
             if self._until_trim < 0:
                 self._trim()
 

@@ -6,10 +6,12 @@ import secrets
 import threading
 import time
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from uarcs.core.errors import UarcsError
+from uarcs.core.files import replace_files, writing
 
 Row = dict[str, Any]
 
@@ -42,23 +44,34 @@ class Journal:
 
     def append(self, row: Row, header: Callable[[], Row] = dict) -> None:
         with self._writing:
-            rows = [row]
-            if self._part is None:
-                self._folder.mkdir(parents=True, exist_ok=True)
-                self._part = self._folder / f"{self._name}-{time.time_ns()}-{secrets.token_hex(2)}.jsonl"
-                rows.insert(0, self._stamp | header())
-            with self._part.open("a") as part:
-                part.writelines(json.dumps(each, separators=(",", ":")) + "\n" for each in rows)
+            # A write that fails may leave a torn row, which is harmless only while it is its part's last.
+            part, self._part = self._part, None
+            with writing(part or self._folder):
+                self._part = self._extended(part, row) if part else self._begun(header(), row)
 
     def close(self) -> None:
-        """Compress this run's part. A part that was never closed is read all the same."""
+        """Compress this run's part, if there is room. One that is left as it was is read all the same."""
         with self._writing:
-            if self._part:
-                partial = self._part.with_suffix(".partial")
-                partial.write_bytes(lzma.compress(self._part.read_bytes()))
-                partial.replace(self._part.with_suffix(".jsonl.xz"))
-                self._part.unlink()
-                self._part = None
+            part, self._part = self._part, None
+            if part:
+                with suppress(OSError):
+                    replace_files({part.with_suffix(".jsonl.xz"): lzma.compress(part.read_bytes())})
+                    part.unlink()
+
+    def _begun(self, header: Row, row: Row) -> Path:
+        self._folder.mkdir(parents=True, exist_ok=True)
+        part = self._folder / f"{self._name}-{time.time_ns()}-{secrets.token_hex(2)}.jsonl"
+        try:
+            return self._extended(part, self._stamp | header, row)
+        except OSError:
+            part.unlink(missing_ok=True)
+            raise
+
+    @staticmethod
+    def _extended(part: Path, *rows: Row) -> Path:
+        with part.open("a") as lines:
+            lines.writelines(json.dumps(each, separators=(",", ":")) + "\n" for each in rows)
+        return part
 
 
 def _rows(part: Path) -> Iterator[Row]:

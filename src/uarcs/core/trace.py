@@ -7,6 +7,7 @@ from typing import Literal
 from pydantic import TypeAdapter, ValidationError
 
 from uarcs.core.errors import UarcsError
+from uarcs.core.files import replace_files
 from uarcs.core.node import NodeEnding
 
 ABANDON = "abandon"
@@ -48,7 +49,7 @@ class Trace:
             raise ValueError("a step comes before its parent")
 
     def save(self, file: str | Path) -> None:
-        Path(file).write_bytes(TypeAdapter(Trace).dump_json(self))
+        replace_files({Path(file): TypeAdapter(Trace).dump_json(self)})
 
     @staticmethod
     def load(file: str | Path) -> Trace:

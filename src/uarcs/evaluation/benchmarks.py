@@ -72,4 +72,6 @@ def _fetched(url: str) -> list[Problem]:
                 raise UarcsError(f"{url} did not give the benchmark; {advice}.") from error
 
         cache.save(name, write)
+        if not (cache.folder / name).is_file():
+            raise UarcsError(f"Cannot keep {url} in {cache.folder}; make room, or set UARCS_CACHE.")
     return read_problems(cache.folder / name)
