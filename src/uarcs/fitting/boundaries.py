@@ -34,6 +34,4 @@ def train_boundaries(solutions: list[list[str]]) -> Floats:
         (len(columns), BUCKETS),
     )
     rows.sum_duplicates()
-    return np.asarray(
-        LogisticRegression(solver="liblinear", random_state=0).fit(rows, labels).coef_[0], np.float32
-    )
+    return np.asarray(LogisticRegression(solver="newton-cg").fit(rows, labels).coef_[0], np.float32)

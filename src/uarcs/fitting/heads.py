@@ -38,7 +38,7 @@ def fit_logistic(
     rows, shares = np.asarray(terms, float), np.asarray(labels, float)
     # A faint vote for each outcome keeps the fit finite where every label is the same.
     both = np.concatenate([shares * weights, (1 - shares) * weights]) + 1e-2 / len(rows)
-    model = LogisticRegression(C=strength, max_iter=1000).fit(
+    model = LogisticRegression(alpha=1 / strength, max_iter=1000).fit(
         np.vstack([rows, rows]), np.repeat([1, 0], len(rows)), both
     )
     return np.append(model.coef_[0], model.intercept_)
