@@ -100,7 +100,7 @@ def test_a_profile_for_another_model_is_refused_by_name(profile):
 @pytest.mark.parametrize(
     ("file", "change", "message"),
     [
-        ("profile.json", lambda data: data.replace(b'"version":3', b'"version":4'), "upgrade"),
+        ("profile.json", lambda data: data.replace(b'"version":4', b'"version":5'), "upgrade"),
         ("profile.json", lambda data: data[:99], "damaged"),
         ("weights.safetensors", lambda data: data[:-4], "does not belong"),
     ],

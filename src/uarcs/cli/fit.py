@@ -79,7 +79,8 @@ def fit(
         print("Stopped. The same command resumes.", file=sys.stderr)
         raise Exit(130) from None
     if as_json:
-        print(profile.manifest.model_dump_json(include={"scope", "data", "encoder", "card"}))
+        shown = {"scope", "data", "encoder", "card", "notes"}
+        print(profile.manifest.model_dump_json(include=shown, exclude={"data": {"question_digests"}}))
     else:
         fit_display.show_card(profile.manifest)
     print(f"Use it with: uarcs solve --profile {out} QUESTION", file=sys.stderr)

@@ -8,6 +8,7 @@ from typing import Any
 from rich.console import Console
 from rich.table import Table
 
+from uarcs.cli.display import printable
 from uarcs.cli.progress import progress_bar
 from uarcs.fitting.collection import FitProgress
 from uarcs.profiles.profile import Manifest
@@ -48,6 +49,8 @@ def show_card(manifest: Manifest) -> None:
     console.print(
         f"Confidence is calibrated for: {', '.join(manifest.confidence) or 'nothing; that takes answers'}."
     )
+    for note in manifest.notes:
+        print(printable(note))
 
 
 def show_figures(card: dict[str, Any], console: Console) -> None:

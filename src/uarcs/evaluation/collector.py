@@ -9,8 +9,10 @@ from typing import Any, NamedTuple
 from uarcs.core.tasks import run_all
 from uarcs.evaluation.arms import Arm
 from uarcs.evaluation.outcomes import Outcome
+from uarcs.evaluation.plan import shuffled_places
 from uarcs.evaluation.report.trees import Listing, listing_of
 from uarcs.evaluation.results import Question, Row, Timing
+from uarcs.evaluation.setbacks import Setbacks
 from uarcs.evaluation.trial import Trial
 
 
@@ -25,17 +27,20 @@ class Collector:
     for_report: bool
     questions: list[Question] = field(default_factory=list)
     listings: list[Listing] = field(default_factory=list)
+    setbacks: Setbacks = field(default_factory=Setbacks)
     _outcomes: list[list[Outcome]] = field(default_factory=list)
 
     async def collect(
         self, items: Sequence[Any], trial_of: Callable[[Any], Awaitable[Trial]], at_once: int
     ) -> None:
-        waiting, kept = deque(enumerate(items)), {}
+        # Questions that fail often stand together in a file, and would pass for a server that is down.
+        waiting, kept = deque(shuffled_places(len(items))), {}
 
         async def work() -> None:
             while waiting:
-                number, item = waiting.popleft()
-                trial = await trial_of(item)
+                number = waiting.popleft()
+                async with self.setbacks.turn():
+                    trial = await trial_of(items[number])
                 kept[number] = (
                     trial.question(),
                     trial.outcomes,

@@ -2,13 +2,18 @@
 
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
+from uarcs.api.blocking import run_cancellable
 from uarcs.api.options import SOLUTIONS_IN_DEFAULT_BUDGET, Options
 from uarcs.api.solver import Solver
 from uarcs.core.context import FORCED_ANSWER_TOKENS
 from uarcs.core.ledger import Price
+from uarcs.core.result import Usage
+from uarcs.core.tasks import run_all
 from uarcs.evaluation.arms import Arm
+from uarcs.evaluation.setbacks import QUESTION_FAILURES
 
 TYPICAL_SHARE_OF_CAP = 0.4
 SERVED_TOKENS_A_SECOND = 50
@@ -70,12 +75,18 @@ def estimate(
 
 
 def measured_speed(solver: Solver, questions: Sequence[str], samples: int) -> float:
-    """Tokens read or generated a second, over the first few of a few questions' samples."""
+    """Tokens read or generated a second, over the first few of a few questions' samples. 0 if all fail."""
     probe: Options = {"strategy": f"vote:n={samples}", "budget": samples * _PROBE_TOKENS}
     probe |= {"max_tokens": _PROBE_TOKENS, "kind": "text"}
+    bills: list[Usage] = []
+
+    async def try_out(question: str) -> None:
+        with suppress(*QUESTION_FAILURES):
+            bills.append((await solver.asolve(question, **probe)).usage)
+
     solver.load()
     started = time.monotonic()
-    bills = [result.usage for result in solver.solve_many(questions[:_PROBE_QUESTIONS], **probe)]
+    run_cancellable(run_all(map(try_out, questions[:_PROBE_QUESTIONS])))
     return sum(bill.prompt_tokens + bill.generated_tokens for bill in bills) / (time.monotonic() - started)
 
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 from contextlib import ExitStack, closing
+from dataclasses import fields
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -18,11 +20,12 @@ from uarcs.core.journal import Memo
 from uarcs.evaluation import estimate as estimates
 from uarcs.evaluation.arms import Arm
 from uarcs.evaluation.collector import Collector, EvalProgress
-from uarcs.evaluation.datasets import Problem, problems_digest
+from uarcs.evaluation.datasets import Problem
 from uarcs.evaluation.graders import Grader, JudgeGrader, parse_grader
 from uarcs.evaluation.grading import require_keys
 from uarcs.evaluation.plan import Data, Plan
 from uarcs.evaluation.pool_runner import evaluate_pool
+from uarcs.evaluation.repeats import overlap_notes
 from uarcs.evaluation.results import Evaluation, Setup
 from uarcs.evaluation.runner import Runner
 from uarcs.verifiers.unit_tests import UnitTests
@@ -56,6 +59,7 @@ def evaluate(
     """Takes the fields of `Plan`, and what `Solver` takes. Writes results.json and report.html in `out`.
 
     Samples are recorded in `recording`, by default under `out`, so a second call spends only on what is new.
+    Other results that `out` holds are kept, in a folder that the notes name.
     """
     plan, options = _plan(data, options)
     collector = Collector(watch or (lambda _: None), for_report=out is not None)
@@ -81,9 +85,8 @@ def evaluate(
     if out is not None:
         from uarcs.evaluation.report.page import write_report
 
-        folder.mkdir(parents=True, exist_ok=True)
-        evaluation.save(folder)
-        write_report(evaluation, collector.listings, folder / "report.html")
+        report = partial(write_report, evaluation, collector.listings)
+        evaluation.setup.notes.extend(evaluation.save(folder, {"report.html": report}))
     return evaluation
 
 
@@ -105,6 +108,8 @@ def dry_run(data: Data, model: Model = DEFAULT_MODEL, **options: Any) -> estimat
         )
         if not served:
             speed = estimates.measured_speed(solver, [each.question for each in problems], samples=8)
+    if not speed:
+        raise UarcsError("The first questions are too long for the model's context; shorten them.")
     prices = prices_by_model(options.get("prices"), str(model))
     price = prices.get(str(model)) or (next(iter(prices.values())) if len(prices) == 1 else None)
     return estimates.estimate(questions, arms, plan.model_depth, served, price, speed)
@@ -116,7 +121,7 @@ def _plan(data: Data, options: dict[str, Any]) -> tuple[Plan, dict[str, Any]]:
         raise UarcsError(f"An evaluation takes lists: strategies, budgets, mean_budgets; not {min(refused)}.")
     if "deadline" in given:
         raise UarcsError("A replay takes no time, so it has no deadline; use `timed`, then `uarcs advise`.")
-    planned = {name: given.pop(name) for name in Plan.__dataclass_fields__.keys() & given.keys()}
+    planned = {each.name: given.pop(each.name) for each in fields(Plan) if each.init and each.name in given}
     return Plan(data, **planned), given
 
 
@@ -156,23 +161,15 @@ def _of_model(
     settings = digest(
         info.revision, profile and profile.identity, served, options.get("seed"), options.get("ray")
     )
+    setbacks = collector.setbacks
     runner = Runner(
-        solver, arms, grader, plan.model_depth, plan.orders, timings, settings, alone=at_once == 1
+        solver, arms, grader, plan.model_depth, plan.orders, timings, settings, at_once == 1, setbacks
     )
-    run_cancellable(runner.check(list({each.kind: each for each in problems}.values())))
+    run_cancellable(runner.check(problems))
     run_cancellable(collector.collect(problems, runner.trial, at_once))
-    if runner.errors and not runner.successes:
-        raise runner.errors[-1]
+    setbacks.require_a_success()
     run_cancellable(runner.time(problems[: max(timed, 0)]))
-    notes = (
-        [f"{len(runner.errors)} searches failed, the last with: {runner.errors[-1]}"] if runner.errors else []
-    )
-    if profile:
-        fitted = sorted(problems, key=lambda each: digest(each.question))[: profile.manifest.data.questions]
-        if problems_digest(fitted) == profile.manifest.data.digest:
-            notes.append(
-                "The profile was fitted on these very questions, which flatters every row that uses it."
-            )
+    overlap = overlap_notes(problems, profile.manifest.data) if profile else []
     setup = Setup(
         data=plan.name,
         model=info.name,
@@ -180,7 +177,7 @@ def _of_model(
         serve_options=served,
         prices=dict(prices_by_model(options.get("prices"), info.name)),
         depth=plan.model_depth,
-        notes=notes,
+        notes=setbacks.notes(problems) + overlap + plan.notes,
     )
     rows = [
         collector.row(

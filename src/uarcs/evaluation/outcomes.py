@@ -11,7 +11,7 @@ from uarcs.evaluation.datasets import Problem
 from uarcs.evaluation.graders import Grader
 from uarcs.evaluation.grading import is_correct, quick_verdict
 from uarcs.evaluation.revisions import count_flips
-from uarcs.verifiers.judge import NoVerdict
+from uarcs.evaluation.setbacks import QUESTION_FAILURES, Setbacks
 
 Outcome = dict[str, float]
 """By the column names of `results.Row`. One that is absent is 0."""
@@ -20,10 +20,10 @@ Outcome = dict[str, float]
 class Marker:
     """One question's verdicts. Each distinct answer, or for a grader each text, is graded once."""
 
-    def __init__(self, problem: Problem, grader: Grader | None) -> None:
+    def __init__(self, problem: Problem, grader: Grader | None, setbacks: Setbacks) -> None:
         self.verdicts: dict[Node, bool | None] = {}
-        """None where a judge gave no verdict."""
-        self._problem, self._grader = problem, grader
+        """None where a judge gave no verdict, or could not be asked."""
+        self._problem, self._grader, self._setbacks = problem, grader, setbacks
         self._by_content: dict[str | None, bool | None] = {None: False}
 
     async def mark(self, context: Context) -> None:
@@ -42,7 +42,8 @@ class Marker:
             return await asyncio.to_thread(is_correct, self._problem, content) if verdict is None else verdict
         try:
             return await asyncio.to_thread(self._grader, self._problem, content)
-        except NoVerdict:
+        except QUESTION_FAILURES as error:
+            self._setbacks.fail(self._problem, "a solution could not be graded", error)
             return None
 
 

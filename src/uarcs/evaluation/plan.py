@@ -2,7 +2,7 @@
 
 import random
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from uarcs.answers import Kind, detect_kind
@@ -12,6 +12,7 @@ from uarcs.evaluation.arms import DEFAULT_DEPTH, Arm, crossed, usual_strategies
 from uarcs.evaluation.benchmarks import load_problems
 from uarcs.evaluation.datasets import Problem
 from uarcs.evaluation.pools import Pooled, pool_records, read_pool
+from uarcs.evaluation.repeats import without_repeats
 from uarcs.strategies.options import MOST_SAMPLES
 
 Data = str | Path | Sequence[Problem]
@@ -30,6 +31,8 @@ class Plan:
     pool: str | Path | None = None
     question_column: str | None = None
     answer_column: str | None = None
+    notes: list[str] = field(default_factory=list, init=False)
+    """On the rows that were left out, once the questions have been read."""
 
     def __post_init__(self) -> None:
         if isinstance(self.strategies, str):
@@ -51,10 +54,9 @@ class Plan:
         return (0 if self.strategies else DEFAULT_DEPTH) if self.depth is None else self.depth
 
     def problems(self, kind: Kind | None) -> list[Problem]:
-        return [
-            replace(each, kind=kind or each.kind or detect_kind(each.question))
-            for each in self._some(self._all_problems())
-        ]
+        given = self._all_problems()
+        chosen = (given[place] for place in self._chosen(given))
+        return [replace(each, kind=kind or each.kind or detect_kind(each.question)) for each in chosen]
 
     def pooled(self, kind: Kind | None) -> list[Pooled] | None:
         """None where the samples are to come from a model."""
@@ -80,10 +82,20 @@ class Plan:
             return load_problems(self.data, "test", self.question_column, self.answer_column)
         return self.data
 
-    def _some[Item](self, items: Sequence[Item]) -> list[Item]:
+    def _some(self, pool: list[Pooled]) -> list[Pooled]:
+        return [pool[place] for place in self._chosen([each.problem for each in pool])]
+
+    def _chosen(self, problems: Sequence[Problem]) -> list[int]:
         """A random choice, since a file may be sorted. A larger limit keeps the smaller one's."""
-        shuffled = list(range(len(items)))
-        random.Random(0).shuffle(shuffled)
+        places, self.notes[:] = without_repeats(problems)
+        distinct = set(places)
+        shuffled = [place for place in shuffled_places(len(problems)) if place in distinct]
         if not 1 <= len(chosen := sorted(shuffled[: self.limit])) <= MOST_QUESTIONS:
             raise UarcsError(f"An evaluation takes 1 to {MOST_QUESTIONS:,} questions; use --limit for more.")
-        return [items[index] for index in chosen]
+        return chosen
+
+
+def shuffled_places(count: int) -> list[int]:
+    places = list(range(count))
+    random.Random(0).shuffle(places)
+    return places

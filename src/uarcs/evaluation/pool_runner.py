@@ -26,6 +26,7 @@ from uarcs.evaluation.plan import Plan
 from uarcs.evaluation.pools import Pooled, PooledSample
 from uarcs.evaluation.replay import NeedsModel, Samples
 from uarcs.evaluation.results import Evaluation, Setup
+from uarcs.evaluation.setbacks import Setbacks
 from uarcs.evaluation.trial import Trial
 from uarcs.verifiers.specs import parse_verifier
 
@@ -51,9 +52,10 @@ class _PoolRunner:
     depth: int
     orders: int
     counts_tokens: bool
+    setbacks: Setbacks
 
     async def trial(self, pooled: Pooled) -> Trial:
-        trial = Trial(pooled.problem, Marker(pooled.problem, self.grader))
+        trial = Trial(pooled.problem, Marker(pooled.problem, self.grader, self.setbacks))
         samples = await self._gather(pooled, trial)
         for arm in self.arms:
             settings = replace(samples.drawn_in.settings, budget=arm.budget or NO_CAP)
@@ -88,6 +90,8 @@ class _PoolRunner:
             self.verifier.check(context)
             await context.score([each.node for each in context.pool.solutions])
         await trial.marker.mark(context)
+        self.setbacks.succeed()
+        self.setbacks.note(pooled.problem, *context.notes)
         solutions, greedy = context.pool.solutions[: len(sampled)], context.pool.solutions[len(sampled) :]
         trial.keep_samples(context, solutions)
         return Samples(context, solutions, next(iter(greedy), None))
@@ -124,7 +128,7 @@ def evaluate_pool(
         depth, bool(verifier), all(any(sample.greedy for sample in each.samples) for each in pool)
     )
     counted = all(each.tokens for each in samples)
-    runner = _PoolRunner(arms, grader, verifier, plan.depth or 0, plan.orders, counted)
+    runner = _PoolRunner(arms, grader, verifier, plan.depth or 0, plan.orders, counted, collector.setbacks)
     run_cancellable(collector.collect(pool, runner.trial, options.get("concurrency", 4)))
     setup = Setup(
         data=plan.name,
@@ -133,6 +137,7 @@ def evaluate_pool(
         depth=depth,
         unit="tokens" if counted else "samples",
         imported=True,
+        notes=collector.setbacks.notes([each.problem for each in pool]) + plan.notes,
     )
     rows = [collector.row(number, arm, plan.orders, []) for number, arm in enumerate(arms)]
     return Evaluation(setup=setup, questions=collector.questions, rows=rows)

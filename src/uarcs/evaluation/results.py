@@ -1,5 +1,6 @@
 """A finished evaluation, and its file format."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal
 
@@ -8,6 +9,7 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, ValidationError
 
 from uarcs.core.errors import UarcsError
+from uarcs.core.files import Content, replace_run
 from uarcs.evaluation.statistics import mean_interval
 
 FILE = "results.json"
@@ -129,10 +131,9 @@ class Evaluation(BaseModel, frozen=True):
             for row in self.rows
         ]
 
-    def save(self, folder: Path) -> None:
-        partial = folder / f"{FILE}.partial"
-        partial.write_text(self.model_dump_json(), "utf-8")
-        partial.replace(folder / FILE)
+    def save(self, folder: Path, beside: Mapping[str, Content] = {}) -> list[str]:
+        """Returns a note if the folder held another evaluation, which is kept."""
+        return replace_run(folder, {FILE: self.model_dump_json().encode(), **beside})
 
     @staticmethod
     def load(folder: str | Path) -> Evaluation:

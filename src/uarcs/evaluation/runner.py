@@ -2,10 +2,11 @@
 
 import asyncio
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from uarcs.api.solver import Solver
-from uarcs.core.errors import CallFailed, PromptTooLong, UarcsError
+from uarcs.core.backend import Identity
 from uarcs.core.identity import digest
 from uarcs.core.journal import Memo
 from uarcs.core.result import Result
@@ -16,10 +17,13 @@ from uarcs.evaluation.graders import Grader
 from uarcs.evaluation.outcomes import Marker
 from uarcs.evaluation.replay import NeedsModel, Samples
 from uarcs.evaluation.results import Timing
+from uarcs.evaluation.setbacks import QUESTION_FAILURES, Setbacks
 from uarcs.evaluation.trial import Trial
 
 _INDEPENDENT = ("vote", "weighted-vote", "best-of-n", "adaptive-vote")
-_FAILURES_TO_GIVE_UP = 8
+_CHECKED_OF_A_KIND = 4
+_ROUTINE_NOTES = ("no confidence is given", "were cut off and had no vote")
+"""The report has figures for these."""
 
 
 @dataclass
@@ -31,25 +35,24 @@ class Runner:
     orders: int
     timings: Memo
     settings: str
-    """A digest of everything that a timing depends on, but the arm and the question."""
+    """A digest of everything that a timing depends on, but the arm, the question and the model's marks."""
     alone: bool
+    setbacks: Setbacks
     replayed: set[Arm] = field(default_factory=set)
-    successes: int = 0
-    errors: list[UarcsError] = field(default_factory=list)
 
     async def check(self, problems: Sequence[Problem]) -> None:
         """A strategy that cannot run refuses before it spends, so each is tried with nothing to spend."""
-        for problem in problems:
-            for arm in self.arms:
-                try:
-                    search = await self._search(problem, arm)
-                except PromptTooLong:
+        for kind in dict.fromkeys(each.kind for each in problems):
+            for problem in [each for each in problems if each.kind == kind][:_CHECKED_OF_A_KIND]:
+                with suppress(*QUESTION_FAILURES):
+                    for arm in self.arms:
+                        search = await self._search(problem, arm)
+                        search.context.ledger.budget = 0
+                        await search.work()
                     break
-                search.context.ledger.budget = 0
-                await search.work()
 
     async def trial(self, problem: Problem) -> Trial:
-        trial = Trial(problem, Marker(problem, self.grader))
+        trial = Trial(problem, Marker(problem, self.grader, self.setbacks))
         # Kept as a task, so that a draw that failed is not tried again for every arm.
         drawing: asyncio.Task[Samples] | None = None
         for arm in self.arms:
@@ -63,12 +66,11 @@ class Runner:
                         continue
                     except NeedsModel:
                         pass
-                self._keep_timing(arm, problem, await trial.run(search), self.alone)
-                self.successes += 1
+                self._ran(arm, problem, await trial.run(search))
                 if arm.spec.name in _INDEPENDENT:
                     trial.keep_samples(search.context, search.context.pool.solutions)
-            except (CallFailed, PromptTooLong) as error:
-                self._note_failure(error)
+            except QUESTION_FAILURES as error:
+                self.setbacks.fail(problem, "a search failed", error)
                 trial.fail()
         return trial
 
@@ -77,19 +79,18 @@ class Runner:
         live = None
         for arm in self.arms:
             for problem in problems:
-                if self._key(arm, problem, alone=True) not in self.timings.known:
+                if not self._timing(arm, problem, alone=True):
                     live = live or self.solver.unrecorded()
                     try:
                         search = await live.search_for(problem.question, **arm.options(problem.kind))
                         self._keep_timing(arm, problem, await search.run(), alone=True)
-                    except (CallFailed, PromptTooLong) as error:
-                        self._note_failure(error)
+                    except QUESTION_FAILURES as error:
+                        self.setbacks.fail(problem, "a timed search failed", error)
 
     def timings_of(self, arm: Arm, problems: Sequence[Problem]) -> list[Timing]:
         """Of searches that ran alone, if any did."""
         for alone in (True, False):
-            keys = (self._key(arm, problem, alone) for problem in problems)
-            if found := [Timing(**self.timings.known[key]) for key in keys if key in self.timings.known]:
+            if found := [timing for each in problems if (timing := self._timing(arm, each, alone))]:
                 return found
         return []
 
@@ -107,12 +108,17 @@ class Runner:
         search = await self.solver.search_for(
             problem.question, kind=problem.kind, strategy=deepest.strategy, budget=NO_CAP, force_answer=False
         )
-        self._keep_timing(deepest, problem, await search.run(), self.alone)
+        self._ran(deepest, problem, await search.run())
         context = search.context
-        self.successes += 1
         await trial.marker.mark(context)
         trial.keep_samples(context, context.pool.solutions)
         return Samples(context, context.pool.solutions)
+
+    def _ran(self, arm: Arm, problem: Problem, result: Result) -> None:
+        self.setbacks.succeed()
+        unusual = (note for note in result.notes if not any(sign in note for sign in _ROUTINE_NOTES))
+        self.setbacks.note(problem, *unusual)
+        self._keep_timing(arm, problem, result, self.alone)
 
     def _keep_timing(self, arm: Arm, problem: Problem, result: Result, alone: bool) -> None:
         if not result.work.replayed:
@@ -122,12 +128,15 @@ class Runner:
                 generated_tokens=result.usage.generated_tokens,
                 alone=alone,
             )
-            self.timings.keep({self._key(arm, problem, alone): timing.model_dump()})
+            marks = dict(self.solver.load().info.marks)
+            self.timings.keep({self._key(arm, problem, alone): timing.model_dump() | {"marks": marks}})
+
+    def _timing(self, arm: Arm, problem: Problem, alone: bool) -> Timing | None:
+        """A model may gain marks as it is used, so they are compared, and are no part of the key."""
+        kept, model = self.timings.known.get(self._key(arm, problem, alone)), self.solver.load().info.identity
+        if kept is None or model.contradicts(Identity(model.revision, kept.get("marks", {}))):
+            return None
+        return Timing(**kept)
 
     def _key(self, arm: Arm, problem: Problem, alone: bool) -> str:
         return digest(self.settings, arm.spec.label, arm.budget, arm.mean_budget, problem.question, alone)
-
-    def _note_failure(self, error: UarcsError) -> None:
-        self.errors.append(error)
-        if not self.successes and isinstance(error, CallFailed) and len(self.errors) >= _FAILURES_TO_GIVE_UP:
-            raise error

@@ -63,7 +63,8 @@ class Trial:
 
     def keep_samples(self, context: Context, solutions: list[Solution]) -> None:
         """The deepest set of independent samples tells how hard the question is."""
-        solutions = [each for each in solutions if each.node.ending in ("finished", "truncated")]
+        ended = (each for each in solutions if each.node.ending in ("finished", "truncated"))
+        solutions = [each for each in ended if self.marker.verdicts[each.node] is not None]
         if len(solutions) > len(self.samples):
             self.samples, kept = solutions, {each.node for each in solutions}
             wrong = (

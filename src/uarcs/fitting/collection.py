@@ -19,9 +19,11 @@ from uarcs.core.errors import UarcsError
 from uarcs.evaluation.datasets import Problem, problems_digest
 from uarcs.evaluation.estimate import TYPICAL_SHARE_OF_CAP, measured_speed
 from uarcs.evaluation.graders import Grader
+from uarcs.evaluation.repeats import question_digest
+from uarcs.evaluation.setbacks import Setbacks
 from uarcs.evaluation.step_labels import LabelledSolution
 from uarcs.fitting.allowance import spend
-from uarcs.fitting.rollouts import Rollouts, roll_out, token_cap
+from uarcs.fitting.rollouts import Rollouts, Unusable, roll_out, token_cap
 from uarcs.fitting.training import Features
 from uarcs.profiles.profile import Data, EncoderName, Scope
 from uarcs.verifiers import text_encoder
@@ -59,6 +61,8 @@ class Collection:
     caps: dict[Problem, int] = field(default_factory=dict)
     kinds: dict[Problem, Kind] = field(default_factory=dict)
     features: Features = field(default_factory=dict)
+    setbacks: Setbacks = field(default_factory=Setbacks)
+    left_out: list[Problem] = field(default_factory=list)
 
     @property
     def encoder_name(self) -> EncoderName:
@@ -89,7 +93,8 @@ class Collection:
             speed = measured_speed(
                 self.solver, [each.question for each in problems], self.samples[problems[0]]
             )
-            self.watch(FitProgress("Sampling", 0, self.expected_tokens, self.expected_tokens / speed))
+            seconds = self.expected_tokens / speed if speed else None
+            self.watch(FitProgress("Sampling", 0, self.expected_tokens, seconds))
 
     async def collect(self, problems: list[Problem], labelled: list[LabelledSolution]) -> list[Rollouts]:
         solver, found = self.solver, dict[Problem, Rollouts]()
@@ -99,9 +104,17 @@ class Collection:
 
         async def job(problem: Problem, cap: int) -> int:
             count, given = self.samples[problem], labelled_for[problem.question]
-            own = found[problem] = await roll_out(
-                solver, problem, count, cap, self.grader, given, self.branch and count == deepest
-            )
+            async with self.setbacks.turn():
+                try:
+                    own = found[problem] = await roll_out(
+                        solver, problem, count, cap, self.grader, given, self.branch and count == deepest
+                    )
+                except Unusable as failure:
+                    self.left_out.append(problem)
+                    self.setbacks.fail(problem, "the rollouts failed and are left out", failure.cause)
+                    self.report("Sampling", failure.tokens)
+                    return failure.tokens
+                self.setbacks.succeed()
             rows = await features(make_encoder(self.encoder_name, problem.question), own.steps)
             self.features.update(zip(own.steps, rows.astype(np.float16), strict=True))
             self.report("Sampling", own.tokens)
@@ -116,6 +129,7 @@ class Collection:
             jobs,
             _QUESTIONS_AT_ONCE * self.workers,
         )
+        self.setbacks.require_a_success()
         return [found[problem] for problem in problems if problem in found]
 
     def report(self, stage: str, tokens: int = 0) -> None:
@@ -147,4 +161,5 @@ class Collection:
             labelled_steps=sum(len(found.given_labels) for found in questions),
             samples_per_question=round(fmean(len(found.samples) for found in questions)),
             generated_tokens=self.tokens,
+            question_digests=sorted({question_digest(found.problem.question) for found in questions}),
         )

@@ -12,10 +12,13 @@ from uarcs.api.solver import Solver
 from uarcs.core.backend import Backend
 from uarcs.core.defaults import DEFAULT_MODEL, NO_PROFILE, QUICK_FIT_TOKENS
 from uarcs.core.errors import UarcsError
+from uarcs.core.files import replace_run
 from uarcs.core.identity import digest
+from uarcs.core.libraries import require
 from uarcs.evaluation.benchmarks import load_problems
 from uarcs.evaluation.datasets import Problem
 from uarcs.evaluation.graders import Grader, parse_grader
+from uarcs.evaluation.repeats import without_repeats
 from uarcs.evaluation.step_labels import LabelledSolution, read_step_labels
 from uarcs.fitting.collection import Collection, FitProgress
 from uarcs.fitting.training import LEAST_QUESTIONS, check_enough, train
@@ -55,6 +58,7 @@ def fit(
     """Fit a profile within `budget` generated tokens, and save it in `out` if that is given.
 
     Rollouts are recorded in `recording`, by default `out/recording`, so a second call resumes the first.
+    Another profile that `out` holds is kept, in a folder that the manifest's notes name.
     """
     options = checked(
         {
@@ -69,11 +73,13 @@ def fit(
     )
     if any(parse_strategy(spec).name in ("compute-optimal", "cascade") for spec in compare):
         raise UarcsError("compute-optimal and cascade cannot be in the table; compare other strategies.")
+    if encoder == "text" or (base_url and not encoder):
+        require("A fit on a server" if base_url else "The text encoder", "onnxruntime")
     labelled = read_step_labels(step_labels) if step_labels else []
     given = (
         load_problems(data, "train", question_column, answer_column) if isinstance(data, str | Path) else data
     )
-    problems = _problems(given, labelled, kind)
+    problems, repeats = _problems(given, labelled, kind)
     depths = {problem: samples(problem) if callable(samples) else samples for problem in problems}
     deep_enough = all(2 <= depth <= 64 for depth in depths.values())
     if not (budget > 0 and deep_enough and 3 <= heads <= 5 and encoder in (None, *get_args(EncoderName))):
@@ -96,6 +102,12 @@ def fit(
         run.workers = recorder.workers
         run.plan(problems, estimate_time=bool(watch and recording and not resuming))
         questions = run_cancellable(run.collect(problems, labelled))
+        tried = [*(found.problem for found in questions), *sorted(run.left_out, key=problems.index)]
+        if run.left_out and len(questions) < LEAST_QUESTIONS:
+            raise UarcsError(
+                f"A fit needs {LEAST_QUESTIONS} questions, and only {len(questions)} are left; add more, or "
+                f"run it again. {run.setbacks.notes(tried)[0]}"
+            )
         check_enough(questions)
         run.report("Training")
         name = Path(data).name if isinstance(data, str | Path) else ""
@@ -103,25 +115,27 @@ def fit(
             questions, run.features, run.scope(questions), run.data(name, questions), run.encoder_name, heads
         )
         manifest = run_cancellable(run_trials(run, trained, questions, trials))
-    profile = Profile(
-        manifest.model_copy(update={"data": run.data(name, questions)}), trained.profile.weights
-    )
+    summary = {"data": run.data(name, questions), "notes": run.setbacks.notes(tried) + repeats}
+    profile = Profile(manifest.model_copy(update=summary), trained.profile.weights)
     if out:
-        profile.save(out)
+        profile.manifest.notes.extend(replace_run(Path(out), profile.files()))
     return profile
 
 
-def _problems(given: Sequence[Problem], labelled: list[LabelledSolution], kind: Kind | None) -> list[Problem]:
-    """Each question once, so that none is on both sides of a split.
+def _problems(
+    given: Sequence[Problem], labelled: list[LabelledSolution], kind: Kind | None
+) -> tuple[list[Problem], list[str]]:
+    """Each question once, so that none is on both sides of a split, and a note on any repeats.
 
     Those with labelled steps go first. The rest are shuffled, since the budget may not cover a sorted file.
     """
     by_question = {each.question: Problem("labelled", each.question, None, None) for each in labelled}
-    for problem in sorted(given, key=lambda problem: digest(problem.question)):
-        known = by_question.get(problem.question)
-        by_question[problem.question] = known if known and known.answer else problem
+    keyed_first = sorted(given, key=lambda problem: problem.answer is None)
+    places, repeats = without_repeats(keyed_first)
+    for problem in sorted((keyed_first[at] for at in places), key=lambda each: digest(each.question)):
+        by_question[problem.question] = problem
     if len(by_question) < LEAST_QUESTIONS:
         raise UarcsError(
             f"A fit needs {LEAST_QUESTIONS} different questions and got {len(by_question)}; add more."
         )
-    return [replace(problem, kind=kind or problem.kind) for problem in by_question.values()]
+    return [replace(problem, kind=kind or problem.kind) for problem in by_question.values()], repeats

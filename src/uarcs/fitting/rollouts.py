@@ -7,14 +7,18 @@ from dataclasses import dataclass, field
 
 from uarcs.api.solver import Solver
 from uarcs.core.context import Context
+from uarcs.core.errors import CallFailed, UarcsError
 from uarcs.core.node import Node
 from uarcs.core.pool import Solution, best_of, ranked
 from uarcs.evaluation.datasets import Problem
 from uarcs.evaluation.graders import Grader
 from uarcs.evaluation.grading import is_correct
+from uarcs.evaluation.setbacks import QUESTION_FAILURES
 from uarcs.evaluation.step_labels import LabelledSolution
 from uarcs.profiles.decision import Evidence
 from uarcs.profiles.policy import BRANCH_WIDTH
+
+_OVERSPENT = "Its solutions took more tokens than their length cap allows; raise --max-tokens."
 
 
 @dataclass(eq=False)
@@ -62,6 +66,14 @@ class Rollouts:
         return Evidence(self.groups_among(drawn), len(drawn), self.kind == "choice")
 
 
+class Unusable(UarcsError):
+    """A question that teaches nothing, since some of its solutions could not be finished or marked."""
+
+    def __init__(self, cause: UarcsError, tokens: int) -> None:
+        super().__init__(str(cause))
+        self.cause, self.tokens = cause, tokens
+
+
 def token_cap(samples: int, solution_cap: int) -> int:
     """One solution more than is drawn leaves room for the tokens that are held back."""
     return (samples + BRANCH_WIDTH) * solution_cap
@@ -90,7 +102,16 @@ async def roll_out(
             steps = await context.adopt(solution.steps[: len(solution.labels)])
             found.given_labels.update(zip(steps, map(float, solution.labels), strict=True))
 
-    result = await solver.asolve(problem.question, strategy=explore, kind=problem.kind, budget=budget)
+    search = None
+    try:
+        search = await solver.search_for(problem.question, strategy=explore, kind=problem.kind, budget=budget)
+        result = await search.run()
+        # Calls that fail or overrun can use up the question's budget, which ends `explore` quietly.
+        _stop_on_failure(search.context)
+        if not found.right:
+            raise CallFailed(_OVERSPENT, public=_OVERSPENT)
+    except QUESTION_FAILURES as error:
+        raise Unusable(error, search.context.ledger.generated if search else 0) from error
     found.tokens, found.kind = result.usage.generated_tokens, result.kind
     return found
 
@@ -104,7 +125,7 @@ async def _branch(context: Context, leaves: list[Node], rng: random.Random) -> l
 
 
 def _stop_on_failure(context: Context) -> None:
-    """A failed call is not a wrong solution. The recording lets the fit resume."""
+    """A failed call is not a wrong solution."""
     if context.failures:
         raise context.failures[-1]
 

@@ -11,8 +11,11 @@ from scipy.optimize import brentq
 
 from uarcs.api.options import SOLUTIONS_IN_DEFAULT_BUDGET
 from uarcs.api.solver import Solver
-from uarcs.core.errors import UarcsError
+from uarcs.core.errors import CallFailed, UarcsError
+from uarcs.core.result import Result
+from uarcs.evaluation.graders import Grader
 from uarcs.evaluation.grading import is_correct
+from uarcs.evaluation.setbacks import QUESTION_FAILURES
 from uarcs.fitting.allowance import spend
 from uarcs.fitting.collection import Collection
 from uarcs.fitting.rollouts import Rollouts
@@ -38,6 +41,7 @@ class Trial:
     tokens: int = 0
     confidence: float | None = None
     right: bool = False
+    failed: bool = False
 
 
 async def run_trials(run: Collection, trained: Trained, questions: list[Rollouts], count: int) -> Manifest:
@@ -58,17 +62,19 @@ async def run_trials(run: Collection, trained: Trained, questions: list[Rollouts
     async def attempt(trial: Trial, cap: int) -> int:
         problem = trial.found.problem
         solver = Solver(run.backend, profile=trained.without_question(trial.number), seed=manifest.scope.seed)
-        result = await solver.asolve(problem.question, strategy=trial.strategy, kind=problem.kind, budget=cap)
-        trial.tokens = result.usage.generated_tokens
-        if trial.found.keyed and result.answer is not None:
-            grade = (
-                partial(run.grader, problem, result.text)
-                if run.grader
-                else partial(is_correct, problem, result.answer)
+        # What a search that raises has spent is unknown.
+        spent = cap
+        try:
+            result = await solver.asolve(
+                problem.question, strategy=trial.strategy, kind=problem.kind, budget=cap
             )
-            trial.confidence, trial.right = result.confidence, bool(await asyncio.to_thread(grade))
-        run.report("Calibrating", trial.tokens)
-        return trial.tokens
+            spent = result.usage.generated_tokens
+            await _mark(trial, result, run.grader)
+        except QUESTION_FAILURES as error:
+            trial.failed = True
+            run.setbacks.fail(problem, "a trial failed and is left out", error)
+        run.report("Calibrating", spent)
+        return spent
 
     solutions = [(trial, 1) for trial in greedy] + [(trial, BRANCH_WIDTH + 1) for trial in stepwise]
     solutions += [(trial, SOLUTIONS_IN_DEFAULT_BUDGET) for trial in compared]
@@ -89,26 +95,37 @@ async def run_trials(run: Collection, trained: Trained, questions: list[Rollouts
     return manifest.model_copy(update={"confidence": confidence, "policy": policy, "table": table})
 
 
+async def _mark(trial: Trial, result: Result, grader: Grader | None) -> None:
+    if any(each.ending == "failed" for each in result.candidates):
+        raise CallFailed("One of its calls failed.")
+    if trial.found.keyed and result.answer is not None:
+        grade, content = (grader, result.text) if grader else (is_correct, result.answer)
+        trial.right = bool(await asyncio.to_thread(grade, trial.found.problem, content))
+        trial.confidence = result.confidence
+    trial.tokens = result.usage.generated_tokens
+
+
 def _with_compared(table: Table, trials: list[Trial]) -> Table:
-    """Strategies are compared on the same questions, so the table ends where the budget did."""
-    accuracy, tokens = dict(table.accuracy), dict(table.tokens)
+    """Strategies are compared on the same questions: those within the budget, on which none failed."""
+    accuracy, tokens, failed = dict(table.accuracy), dict(table.tokens), set[int]()
     for strategy in dict.fromkeys(trial.strategy for trial in trials):
-        done = list(
-            takewhile(lambda trial: trial.tokens, (trial for trial in trials if trial.strategy == strategy))
-        )
-        if len(done) < LEAST_QUESTIONS:
+        own = (trial for trial in trials if trial.strategy == strategy)
+        done = list(takewhile(lambda trial: trial.tokens or trial.failed, own))
+        failed |= {place for place, trial in enumerate(done) if trial.failed}
+        if (usable := len(set(range(len(done))) - failed)) < LEAST_QUESTIONS:
             raise UarcsError(
-                f"The budget covered {len(done)} questions for {strategy}, too few; raise --budget."
+                f"The budget covered {len(done)} questions for {strategy}, and {len(done) - usable} failed; "
+                "that leaves too few, so raise --budget."
             )
         accuracy[strategy], tokens[strategy] = [each.right for each in done], [each.tokens for each in done]
-    count = min(map(len, accuracy.values()))
+    kept = [place for place in range(min(map(len, accuracy.values()))) if place not in failed]
     parts: dict[str, dict[Any, list[float]]] = {
         "pass_rates": table.pass_rates,
         "accuracy": accuracy,
         "tokens": tokens,
     }
     return Table.model_validate(
-        {name: {key: each[:count] for key, each in part.items()} for name, part in parts.items()}
+        {name: {key: [each[at] for at in kept] for key, each in part.items()} for name, part in parts.items()}
     )
 
 

@@ -68,6 +68,8 @@ class Manifest(BaseModel, frozen=True):
     confidence: dict[str, list[float]]
     """By strategy: the weights of `confidence_terms`, then the intercept."""
     least_familiarity: float
+    least_familiarity_by_kind: dict[str, float] = {}
+    """Where a kind of answer has a higher bar. Since version 4."""
     mean_score: float
     """Over held-out solutions. Live scores are watched for drift from it."""
     table: Table | None
