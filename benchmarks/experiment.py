@@ -79,7 +79,6 @@ STUDIES = {
     "compute-optimal": Study(
         "development", *DEEP_DEVELOPMENT, [*fixed(8), "compute-optimal"], (400, 800, 1600)
     ),
-    "bbh": Study("bbh", *SIZES["bbh"], ["vote:n=1", "adaptive-vote:n=2", "auto:n=2,below=0", "auto:n=2"]),
 } | {name: other_benchmark(name) for name in ("math500", "arc-challenge", "humaneval", "mbpp")}
 
 

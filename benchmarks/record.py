@@ -24,7 +24,6 @@ FILES = {
     "arc-challenge": "arc/ARC-Challenge-Test.jsonl.gz",
     "humaneval": "humaneval/HumanEval.jsonl.gz",
     "mbpp": "mbpp/mbpp.jsonl.gz",
-    "bbh": "bbh/logical_deduction_three_objects.json",
 }
 SIZES = {
     "training": (600, 3),
@@ -35,7 +34,6 @@ SIZES = {
     "arc-challenge": (60, 4),
     "humaneval": (30, 4),
     "mbpp": (30, 4),
-    "bbh": (50, 2),
 }
 """The questions, and the samples of each, that the recording holds."""
 DEEP_DEVELOPMENT = (100, 16)

@@ -42,7 +42,8 @@ def against_greedy(small: Evaluation, large: Evaluation) -> None:
 def calibrations(problems: list, own: uarcs.Profile) -> None:
     """Heads cannot be shared, since the hidden states differ. The curves that turn a signal into odds can."""
     large = uarcs.Profile.load(FOLDER).manifest
-    kept = {"scope": own.manifest.scope, "least_familiarity": own.manifest.least_familiarity}
+    names = ("scope", "least_familiarity", "least_familiarity_by_kind")
+    kept = {name: getattr(own.manifest, name) for name in names}
     borrowed = uarcs.Profile(large.model_copy(update=kept), own.weights)
     with uarcs.Solver(MODEL, recording=RECORDING, replay_only=True, profile="none") as solver:
         found = [run_cancellable(roll_out(solver, each, DEPTH, NO_CAP, branch=False)) for each in problems]

@@ -114,19 +114,6 @@ def code(profile: uarcs.Profile, data: Path) -> None:
         show_card("The built-in profile", profile, data, name)
 
 
-def bbh(_: uarcs.Profile, data: Path) -> None:
-    count, samples = SIZES["bbh"]
-    problems = problems_of(data, "bbh")[:count]
-    (row,) = uarcs.evaluate(
-        problems, strategies=[f"auto:n={samples}"], recording=RECORDING, force_answer=False
-    ).rows
-    given = row["calibrated"] > 0
-    print(f"BIG-Bench Hard: {row['right'].mean():.0%} right; a confidence for {given.sum()} of {count}")
-    if given.any():
-        gaps = (row["confidence"] - row["right"])[given]
-        print(f"It exceeds their accuracy by {gaps.mean():+.2f} {np.round(bootstrap_interval(gaps), 2)}")
-
-
 def mean_budget(_: uarcs.Profile, data: Path) -> None:
     problems = problems_of(data, "development")
     for strategy, count, budgets in [
@@ -192,8 +179,7 @@ def cost(profile: uarcs.Profile, data: Path) -> None:
 
 
 PARTS = {
-    each.__name__: each
-    for each in (development, variants, others, code, bbh, mean_budget, processbench, cost)
+    each.__name__: each for each in (development, variants, others, code, mean_budget, processbench, cost)
 }
 
 

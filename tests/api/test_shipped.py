@@ -1,3 +1,4 @@
+import random
 from dataclasses import replace
 from pathlib import Path
 
@@ -6,6 +7,7 @@ from simulated import Simulated
 
 from uarcs import Profile, Solver, UarcsError
 from uarcs.core.defaults import DEFAULT_MODEL
+from uarcs.evaluation.datasets import read_problems
 from uarcs.evaluation.splits import gsm8k_split
 from uarcs.profiles.shipped import FOLDER
 
@@ -50,3 +52,15 @@ def test_the_recording_replays_its_confidence_with_no_model(shared_data):
     given = [result.confidence for result in results if result.confidence is not None]
     assert len(given) > 15
     assert min(given) < 0.3 < 0.7 < max(given)
+
+
+@pytest.mark.parametrize(
+    ("file", "familiar"),
+    [("bbh/logical_deduction_three_objects.json", False), ("arc/ARC-Challenge-Test.jsonl.gz", True)],
+)
+def test_it_tells_logic_puzzles_from_the_multiple_choice_that_it_was_fitted_on(shared_data, file, familiar):
+    problems = read_problems(shared_data / file)
+    random.Random(0).shuffle(problems)
+    with Solver(recording=RECORDING, replay_only=True, force_answer=False, strategy="auto:n=4") as solver:
+        results = solver.solve_many(each.question for each in problems[:40])
+    assert sum((result.confidence is not None) == familiar for result in results) >= 32

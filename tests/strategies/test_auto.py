@@ -131,3 +131,13 @@ def test_questions_may_be_sampled_to_different_depths():
     assert fitted.manifest.card["actions"]["branch"]["n"] == fitted.manifest.card["votes"]["plain"]["n"] == 25
     assert fitted.manifest.data.questions == 60
     assert fitted.manifest.decision.spend[-1][0] > 5 * fitted.manifest.policy.tokens_per_solution
+
+
+def test_on_an_unfamiliar_question_the_profile_does_not_weigh_the_votes(profile):
+    fitted, plain = Solver(Reasoner(), profile=profile), Solver(Reasoner(), max_tokens=60)
+    questions = [each.question for each in problems(3000, 30, "stars")]
+    ours, theirs = (
+        solver.solve_many(questions, strategy="auto:width=1,below=0") for solver in (fitted, plain)
+    )
+    assert [result.confidence for result in ours] == [None] * 30
+    assert [result.votes for result in ours] == [result.votes for result in theirs]

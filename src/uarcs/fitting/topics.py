@@ -1,4 +1,7 @@
-"""Summarise what the fitted questions were like, so that an unfamiliar one gets no confidence."""
+"""Summarise what the fitted questions were like, so that the profile leaves an unfamiliar one alone."""
+
+from collections import Counter, defaultdict
+from typing import NamedTuple
 
 import numpy as np
 from sklearn.cluster import KMeans
@@ -9,17 +12,34 @@ from uarcs.profiles.confidence import familiarity
 from uarcs.profiles.profile import Floats
 
 _MOST_TOPICS = 48
-_SHARE_CALLED_UNFAMILIAR = 0.02
+_SHARE_CALLED_UNFAMILIAR, RARER_SHARE_CALLED_UNFAMILIAR = 0.02, 0.1
 
 
-def fit_topics(questions: list[Floats]) -> tuple[Floats, Floats, float]:
-    """From each question's solutions: the centre, unit-length topics, and the least familiarity to accept."""
+class Topics(NamedTuple):
+    centre: Floats
+    directions: Floats
+    least_familiarity: float
+    least_by_kind: dict[str, float]
+
+
+def fit_topics(questions: list[Floats], kinds: list[str]) -> Topics:
+    """From each question's solutions and its kind of answer.
+
+    A rarer kind lies far from the centre, so any two of its questions look alike by their form alone. It gets
+    a bar of its own, and a stricter one, since fewer questions vouch for it.
+    """
     means = np.array([solutions.mean(0) for solutions in questions])
-    held_out = []
+    held_out = defaultdict(list)
     for fold in range(FOLDS):
         summary = _summarise(np.delete(means, np.s_[fold::FOLDS], axis=0))
-        held_out += [familiarity(row, *summary) for rows in questions[fold::FOLDS] for row in rows]
-    return *_summarise(means), float(np.quantile(held_out, _SHARE_CALLED_UNFAMILIAR))
+        for rows, kind in zip(questions[fold::FOLDS], kinds[fold::FOLDS], strict=True):
+            held_out[kind] += [familiarity(row, *summary) for row in rows]
+    least = float(np.quantile(np.concatenate(list(held_out.values())), _SHARE_CALLED_UNFAMILIAR))
+    by_kind = {
+        kind: max(float(np.quantile(held_out[kind], RARER_SHARE_CALLED_UNFAMILIAR)), least)
+        for kind, _ in Counter(kinds).most_common()[1:]
+    }
+    return Topics(*_summarise(means), least, by_kind)
 
 
 def _summarise(means: Floats) -> tuple[Floats, Floats]:

@@ -111,17 +111,18 @@ def train(
             "calibration": card.confidence(seen_by_auto, scores, rules["auto"]),
         }
 
-    finished = filter(None, (solution_labels(found) for found in questions))
-    centre, topics, least_familiarity = fit_topics(
-        [topic_of(np.array([features[leaf] for leaf in own], np.float32)) for own in finished]
+    finished = {found: own for found in questions if (own := solution_labels(found))}
+    topics = fit_topics(
+        [topic_of(np.array([features[leaf] for leaf in own], np.float32)) for own in finished.values()],
+        [found.kind for found in finished],
     )
     sampled = [solution.node.steps for found in questions for solution in found.samples]
     held_out = np.array([Reading.of(step, scores) for steps in sampled for step in steps], np.float32)
     weights = Weights(
         step_heads.final,
         solution_heads.final,
-        centre,
-        topics,
+        topics.centre,
+        topics.directions,
         train_boundaries([[step.step.text for step in steps] for steps in sampled]),
         difficulty,
         np.random.default_rng(0).permutation(held_out)[:_MOST_HELD_OUT_STEPS],
@@ -133,7 +134,8 @@ def train(
         policy=policy,
         vote_power=power,
         confidence=confidence,
-        least_familiarity=least_familiarity,
+        least_familiarity=topics.least_familiarity,
+        least_familiarity_by_kind=topics.least_by_kind,
         mean_score=fmean(score.value for node, score in scores.items() if node.ending == "finished"),
         table=table,
         decision=decision,

@@ -12,6 +12,7 @@ from uarcs.strategies.adaptive_vote import MOST_SAMPLES
 from uarcs.strategies.best_of_n import best_of_n
 from uarcs.strategies.greedy import one_solution
 from uarcs.strategies.options import Count, Price, Share
+from uarcs.verifiers.ensemble import is_familiar
 
 _MOST_VERIFIED = 8
 _SURE = 0.5
@@ -53,7 +54,8 @@ async def auto(
                 else n
             )
         power = profile.manifest.vote_power if profile else 1
-        context.pool.weigh = by_score(power) if verifier else by_likelihood
+        trusted = verifier and (not profile or is_familiar(context, profile))
+        context.pool.weigh = by_score(power) if trusted else by_likelihood
         await _sample_until_ahead(context, n)
     else:
         context.notes.append(

@@ -63,7 +63,9 @@ class Ensemble(Verifier):
 def is_familiar(context: Context, profile: Profile) -> bool:
     """Whether the solutions scored so far are like those that the profile was fitted on."""
     seen = [score.familiarity for score in context.scores.values() if score.familiarity is not None]
-    return sum(seen) >= profile.manifest.least_familiarity * len(seen)
+    manifest = profile.manifest
+    least = manifest.least_familiarity_by_kind.get(context.settings.kind, manifest.least_familiarity)
+    return sum(seen) >= least * len(seen)
 
 
 def opinion(heads: Floats, row: Floats) -> tuple[float, float]:
