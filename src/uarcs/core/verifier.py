@@ -41,7 +41,10 @@ class Verifier(ABC):
         """Do any slow set-up, before the deadline's clock starts. May be called again."""
 
     def check(self, context: Context) -> None:  # noqa: B027
-        """Refuse a question that cannot be verified, before anything is spent."""
+        """Refuse a question that cannot be verified, before anything is spent.
+
+        One verifier serves every question. To keep state for this one, put a copy in `context.verifier`.
+        """
 
     def can_score(self, context: Context, node: Node) -> bool:
         return True

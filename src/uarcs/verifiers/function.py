@@ -22,11 +22,15 @@ class Function(Verifier):
     """
 
     scores_steps = True
+    exact = True
+    """Until it returns a number for this question, so that a first True saves the other samples."""
 
     def __init__(self, function: Callable[[str, str], Any]) -> None:
         self._function = function
-        # Until it returns a number, so that a first True saves the other samples.
-        self.exact = True
+
+    def check(self, context: Context) -> None:
+        # What it returns for one question must not change how another is searched.
+        context.verifier = Function(self._function)
 
     async def score(self, context: Context, nodes: Sequence[Node]) -> list[Score]:
         return await settle(self._score(context, node) for node in nodes)
