@@ -14,6 +14,7 @@ import uarcs
 from uarcs import Profile, Solver
 from uarcs.core.files import replace_files
 from uarcs.core.journal import Memo
+from uarcs.evaluation.benchmarks import BENCHMARKS, Split, load_problems
 from uarcs.evaluation.results import Evaluation
 
 QUESTION = "How many are 3 and 4?"
@@ -112,6 +113,15 @@ def test_a_journal_outlives_a_torn_header_and_a_lack_of_room_to_compress(tmp_pat
         memo.close()
     assert Memo(tmp_path, "memo").known == {"kept": 2}
     assert len(contents(tmp_path)) == 1
+
+
+def test_a_download_that_finds_no_room_says_so_and_is_not_kept(tmp_path, monkeypatch):
+    (tmp_path / "test.csv").write_text(f"question,answer\n{QUESTION},7\n")
+    monkeypatch.setenv("UARCS_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setitem(BENCHMARKS, "gsm8k", {"test": Split((tmp_path / "test.csv").as_uri())})
+    with full_disk(10), pytest.raises(uarcs.UarcsError, match="make room"):
+        load_problems("gsm8k", "test")
+    assert not contents(tmp_path / "cache/benchmarks")
 
 
 def test_a_replaced_file_keeps_its_links_and_permissions(tmp_path):

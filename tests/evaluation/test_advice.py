@@ -47,6 +47,11 @@ def test_prices_decide_between_sampling_and_a_bigger_model(runs):
     assert uarcs.advise(runs[:1], accuracy=0.99).best is None
 
 
+def test_the_command_has_the_sampling_options_of_the_run():
+    run = uarcs.evaluate(mixed(0, 3), Reasoner(), strategies=["vote:n=1"], top_p=0.95, thinking="off")
+    assert "--top-p 0.95 --thinking off" in uarcs.advise([run], accuracy=0.01).choices[0].command
+
+
 def test_slots_decide_whether_a_vote_is_quick_enough(runs):
     timings = [
         Timing(seconds=n / 10, serial_tokens=n, generated_tokens=m, alone=True)

@@ -41,6 +41,7 @@ def test_a_pool_of_ones_own(tmp_path):
         ({"answer": "1", "samples": [{"answer": "1", "correct": "no"}]}, {}, "true or false"),
         ({"answer": "1", "samples": []}, {}, "no samples"),
         ({"samples": ["It is 1."]}, {}, "no answer to grade by"),
+        ({"answer": float("nan"), "samples": ["It is 1."]}, {}, "no answer to grade by"),
     ],
 )
 def test_what_a_pool_cannot_do_is_named(tmp_path, record, options, message):

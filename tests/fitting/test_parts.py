@@ -72,6 +72,7 @@ def test_calibration_error_tells_an_honest_predictor_from_a_bold_one():
         ("trl.json", json.dumps([{"prompt": "Q?", "completions": ["a", "b"], "labels": [True, False]}])),
         ("first_wrong.json", json.dumps([{"problem": "Q?", "steps": ["a", "b"], "label": 1}])),
         ("sheet.csv", '\ufeffQuestion;Steps;Labels\r\n\r\nQ?;"[""a"", ""b""]";[true, false]\r\n'),
+        ("pandas.jsonl", '{"question": "Q?", "steps": ["a", "b"], "label": 1.0}'),
     ],
 )
 def test_step_labels_are_read_in_each_form(tmp_path, name, text):

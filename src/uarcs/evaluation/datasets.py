@@ -78,7 +78,7 @@ def _problem(
     if isinstance(asked, dict) and "stem" in asked:
         question, answer = _arc_question(record, asked, answer)
     else:
-        question = _text(asked) or ""
+        question = cell_text(asked) or ""
     if not question:
         columns = ", ".join(record.fields)
         raise UarcsError(
@@ -108,7 +108,7 @@ def _field(record: Record, names: tuple[str, ...], role: str) -> Any:
     return record.fields[present[0]] if present else None
 
 
-def _text(value: Any) -> str | None:
+def cell_text(value: Any) -> str | None:
     if value is None or value != value:  # pandas writes a missing value as NaN
         return None
     plain = isinstance(value, str | Decimal | date)
@@ -117,7 +117,7 @@ def _text(value: Any) -> str | None:
 
 def _answer_text(record: Record, value: Any) -> str | None:
     """An answer as text, with the number formats of other locales' spreadsheets undone."""
-    answer = _text(value)
+    answer = cell_text(value)
     if answer is None or record.separator is None:
         return answer
     if _SPACED_NUMBER.fullmatch(answer):
@@ -156,7 +156,7 @@ def _with_listed_options(record: Record, question: str, listed: Any, answer: str
         raise UarcsError(
             f"{record.place}: give the options as a JSON list of texts, or put them in the question."
         )
-    options = [_text(option) or "" for option in listed]
+    options = [cell_text(option) or "" for option in listed]
     # A position could count from 0 or from 1, and be an option's text as well.
     if answer and answer.isdigit() and (answer not in options or int(answer) <= len(options)):
         raise UarcsError(f"{record.place}: the answer {answer} is ambiguous; give the option's letter.")
@@ -171,7 +171,7 @@ def _with_options(stem: str, options: list[str]) -> str:
 def _answer_and_kind(record: Record, question: str, answer: str | None) -> tuple[str | None, Kind | None]:
     if answer and (final := _GSM8K_ANSWER.search(answer)):
         return normalise(final[1]), "math"
-    solution = _text(record.fields.get("solution"))
+    solution = cell_text(record.fields.get("solution"))
     if solution and (boxes := find_boxes(solution)):
         return answer or boxes[-1].content, "math"
     if solution and "problem" in record.fields and "level" in record.fields:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from uarcs.answers import Kind, detect_kind
 from uarcs.core.errors import UarcsError
-from uarcs.evaluation.datasets import QUESTION_COLUMNS, Problem, problem_id
+from uarcs.evaluation.datasets import QUESTION_COLUMNS, Problem, cell_text, problem_id
 from uarcs.evaluation.records import Record, column_key, read_records
 from uarcs.profiles.confidence import sigmoid
 
@@ -119,7 +119,7 @@ def _checked(sample: PooledSample) -> PooledSample:
 def _own_problem(number: int, record: Record) -> Problem:
     fields = record.fields
     question = next((str(fields[name]) for name in QUESTION_COLUMNS if fields.get(name)), None)
-    key = next((str(fields[name]).strip() for name in _KEY_COLUMNS if fields.get(name) is not None), None)
+    key = next(filter(None, (cell_text(fields.get(name)) for name in _KEY_COLUMNS)), None)
     kind = detect_kind(question) if question else "text"
     if kind == "text" and not (key and key.replace(" ", "").isalpha()):
         kind = "math"
@@ -129,8 +129,8 @@ def _own_problem(number: int, record: Record) -> Problem:
 
 def _joined(record: Record, questions: Sequence[Problem], by_text: dict[str, list[Problem]]) -> Problem:
     row, fields = record.fields.get("row"), record.fields
-    if isinstance(row, int) and 0 <= row < len(questions):
-        return questions[row]
+    if isinstance(row, int | float) and row in range(len(questions)):
+        return questions[int(row)]
     text = next((str(fields[name]) for name in QUESTION_COLUMNS if fields.get(name)), "")
     if alike := by_text.get(_gist(text)):
         return max(

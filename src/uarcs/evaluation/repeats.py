@@ -1,5 +1,6 @@
 """Questions that are no new evidence: repeats within the data, and those that a profile was fitted on."""
 
+import unicodedata
 from collections.abc import Sequence
 
 from uarcs.core.identity import digest
@@ -11,7 +12,7 @@ _DIGEST_CHARS = 12
 
 def question_digest(question: str) -> str:
     """Blind to case and spacing. Profiles store these, so how it is worked out can never change."""
-    return digest(question.casefold().split())[:_DIGEST_CHARS]
+    return digest(unicodedata.normalize("NFC", question).casefold().split())[:_DIGEST_CHARS]
 
 
 def without_repeats(problems: Sequence[Problem]) -> tuple[list[int], list[str]]:

@@ -38,8 +38,9 @@ def _solution(record: Record) -> LabelledSolution:
             f"{record.place}: give a question and `steps`, a JSON list of texts that are not empty."
         )
     labels, first_wrong = _parsed(record.fields.get("labels")), _parsed(record.fields.get("label"))
-    if labels is None and type(first_wrong) is int and -1 <= first_wrong < len(steps):
-        labels = [True] * len(steps) if first_wrong == -1 else [True] * first_wrong + [False]
+    # pandas writes whole numbers with a point, in a column that has a gap.
+    if labels is None and type(first_wrong) in (int, float) and first_wrong in range(-1, len(steps)):
+        labels = [True] * len(steps) if first_wrong == -1 else [True] * int(first_wrong) + [False]
     elif (
         not isinstance(labels, list)
         or len(labels) != len(steps)
