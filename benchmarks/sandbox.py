@@ -8,9 +8,15 @@ import gzip
 import json
 import os
 import time
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
-from uarcs.sandbox import require_sandbox, run_tests, visible_tests
+from uarcs.sandbox import Limits, Report, require_sandbox, run_tests, visible_tests
+from uarcs.sandbox.pytest_file import PytestFile
+from uarcs.sandbox.pytest_runner import PytestRunner
+
+UNDER_PYTEST = 10
 
 
 def cpu_seconds() -> float:
@@ -18,9 +24,9 @@ def cpu_seconds() -> float:
     return sum(os.times()[:4])
 
 
-def measure(title: str, cases: dict[str, tuple[str, list[str]]]) -> list[str]:
+def measure(title: str, cases: dict[str, Callable[[], Report]]) -> list[str]:
     wall, cpu = time.perf_counter(), cpu_seconds()
-    failed = [name for name, (program, tests) in cases.items() if not run_tests(program, tests).passed]
+    failed = [name for name, run in cases.items() if not run().passed]
     wall, cpu = time.perf_counter() - wall, cpu_seconds() - cpu
     print(
         f"{title}: {len(cases) - len(failed)} of {len(cases)} pass; {len(cases) / wall:.1f} a second, "
@@ -34,15 +40,19 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     with gzip.open(parser.parse_args().data / "humaneval" / "HumanEval.jsonl.gz") as file:
         rows = [json.loads(line) for line in file]
-    hidden, visible = {}, {}
+    require_sandbox()
+    hidden, visible, files = {}, {}, {}
     for row in rows:
         program = row["prompt"] + row["canonical_solution"]
-        hidden[row["task_id"]] = program, [f"{row['test']}\ncheck({row['entry_point']})"]
+        name, test = row["task_id"], f"{row['test']}\ncheck({row['entry_point']})"
+        hidden[name] = partial(run_tests, program, [test])
         if examples := visible_tests(row["prompt"]):
-            visible[row["task_id"]] = program, examples
-    require_sandbox()
+            visible[name] = partial(run_tests, program, examples)
+        if len(files) < UNDER_PYTEST:
+            files[name] = partial(PytestRunner(PytestFile.of(test, name), Limits()).run, program)
     failed = measure("Full tests", hidden)
     measure("Docstring examples", visible)
+    failed += measure("Full tests as pytest files", files)
     raise SystemExit(bool(failed))
 
 

@@ -18,6 +18,7 @@ from uarcs.sandbox import run_tests, visible_tests
         (">>> f(1,\n...   2)\n3", ["assert f(1, 2) == 3"]),
         (">>> f(1) == 2\n>>> f(1) or f(2)\n3", ["assert f(1) == 2", "assert (f(1) or f(2)) == 3"]),
         (">>> s = Stack()\n>>> s.push(1)\n>>> s.pop()\n1", ["s = Stack()\ns.push(1)\nassert s.pop() == 1"]),
+        (">>> pop()\n1\n>>> pop()\n1", ["assert pop() == 1"] * 2),
         (">>> f(1)\nPoint(x=1)", ["assert repr(f(1)) == 'Point(x=1)'"]),
         (">>> f(1\n2\n>>> print(f(1))\n2\n>>> f(2)\nsome words\n>>>", []),
         ("What is 2 + 2?", []),

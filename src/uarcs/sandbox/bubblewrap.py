@@ -3,9 +3,12 @@
 import os
 import shutil
 import sys
+from importlib import import_module
 from pathlib import Path
 
 from uarcs.core.errors import UarcsError
+
+PYTEST_MODULES = ("pytest", "_pytest", "py", "pluggy", "iniconfig", "packaging", "pygments")
 
 _SCRATCH = "/tmp"
 _GUEST_PARENT = "/uarcs"
@@ -20,8 +23,10 @@ def find_bubblewrap() -> str:
     raise UarcsError("Running model-written code needs bubblewrap; install it (apt install bubblewrap).")
 
 
-def build_command(scratch_bytes: int, filter_fd: int, info_fd: int) -> list[str]:
-    """Runs `guest.harness`; arguments added to the list are passed on to it."""
+def build_command(
+    harness: str, with_pytest: bool, scratch_bytes: int, filter_fd: int, info_fd: int
+) -> list[str]:
+    """Runs the guest's module `harness`; arguments added to the list are passed on to it."""
     python = os.path.realpath(getattr(sys, "_base_executable", sys.executable))
     prefix = Path(sys.base_prefix).resolve()
     # Not the whole prefix, which may be the user's home.
@@ -43,9 +48,17 @@ def build_command(scratch_bytes: int, filter_fd: int, info_fd: int) -> list[str]
     installed_packages = Path(os.__file__).resolve().with_name("site-packages")
     if installed_packages.is_dir():
         command += ["--tmpfs", str(installed_packages), "--remount-ro", str(installed_packages)]
-    command += ["--ro-bind", str(Path(__file__).with_name("guest")), f"{_GUEST_PARENT}/guest"]
+    command += ["--ro-bind", str(Path(__file__).resolve().with_name("guest")), f"{_GUEST_PARENT}/guest"]
+    for module in map(_location, PYTEST_MODULES if with_pytest else ()):
+        command += ["--ro-bind", str(module), f"{_GUEST_PARENT}/{module.name}"]
     # A root caller's program would own the real device, and could change its mode.
     command += ["--symlink", f"{_SCRATCH}/.null", "/dev/null", "--remount-ro", "/"]
     for name, value in environment.items():
         command += ["--setenv", name, value]
-    return [*command, python, "-BPS", "-c", "from guest.harness import main; main()"]
+    return [*command, python, "-BPS", "-c", f"from guest.{harness} import main; main()"]
+
+
+def _location(module: str) -> Path:
+    # Importing it also caches its bytecode, which the sandbox could not write.
+    file = Path(str(import_module(module).__file__)).resolve()
+    return file.parent if file.stem == "__init__" else file

@@ -16,7 +16,7 @@ _LONGEST_ASSERT_LINES = 30
 
 
 def visible_tests(question: str) -> list[str]:
-    """In order, without repeats. An example that cannot be read as a test is left out."""
+    """In order. An example that cannot be read as a test is left out."""
     lines = question.splitlines()
     tests: list[str] = []
     setup: list[str] = []
@@ -29,8 +29,10 @@ def visible_tests(question: str) -> list[str]:
             elif not shown and parse(source):
                 setup.append(source)
         else:
-            tests += _assertions(line, lines[index + 1 : index + _LONGEST_ASSERT_LINES])
-    return list(dict.fromkeys(tests))
+            # A repeated assert adds nothing, but a repeated example, such as a `pop`, is a step of a session.
+            found = _assertions(line, lines[index + 1 : index + _LONGEST_ASSERT_LINES])
+            tests += [test for test in dict.fromkeys(found) if test not in tests]
+    return tests
 
 
 def _assertions(line: str, following: list[str]) -> Iterator[str]:

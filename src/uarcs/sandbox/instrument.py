@@ -1,5 +1,7 @@
 """Compile a test so that it shows the guest's probe what it calls and compares."""
 
+import __future__
+
 import ast
 import textwrap
 from functools import lru_cache
@@ -16,11 +18,23 @@ def compile_test(source: str) -> CodeType:
     tree = parse(textwrap.dedent(source))
     try:
         if tree is not None and tree.body:
-            watched = ast.fix_missing_locations(_Instrument().visit(tree))
-            return compile(watched, "<test>", "exec", dont_inherit=True, optimize=0)
+            return _compile(tree, "<test>")
     except SyntaxError, RecursionError:
         pass
     raise UarcsError(f"The test {shorten(source)!r} is empty or not valid Python; correct or remove it.")
+
+
+def compile_statements(source: str, filename: str) -> tuple[CodeType, ...]:
+    """Each top-level statement by itself. Raises `SyntaxError`."""
+    whole = compile(source, filename, "exec", dont_inherit=True)
+    flags = whole.co_flags & __future__.annotations.compiler_flag
+    return tuple(_compile(ast.Module([each], []), filename, flags) for each in ast.parse(source).body)
+
+
+def _compile(tree: ast.Module, filename: str, flags: int = 0) -> CodeType:
+    watched = ast.fix_missing_locations(_Instrument().visit(tree))
+    code: CodeType = compile(watched, filename, "exec", flags, dont_inherit=True, optimize=0)
+    return code
 
 
 class _Instrument(ast.NodeTransformer):
@@ -32,7 +46,7 @@ class _Instrument(ast.NodeTransformer):
                 node.test.comparators[0] = _probe("actual", node.test.comparators[0])
             else:
                 node.test.left = _probe("actual", node.test.left)
-        return [announcement, node]
+        return [ast.copy_location(announcement, node), node]
 
     def visit_Compare(self, node: ast.Compare) -> ast.expr:
         self.generic_visit(node)

@@ -6,12 +6,13 @@ import selectors
 import signal
 import subprocess
 import tempfile
-import time
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from typing import IO
 
+from uarcs.sandbox.allowance import Allowance
 from uarcs.sandbox.bubblewrap import build_command
+from uarcs.sandbox.cores import free_cores
 from uarcs.sandbox.limits import Limits
 from uarcs.sandbox.report import Ending
 from uarcs.sandbox.syscalls import compile_filter
@@ -30,13 +31,14 @@ class Transcript:
     status: int = 0
 
 
-def run_harness(job: bytes, limits: Limits) -> Transcript:
-    with ExitStack() as files, ExitStack() as lent:
+def run_harness(harness: str, with_pytest: bool, job: bytes, limits: Limits) -> Transcript:
+    with free_cores, ExitStack() as files, ExitStack() as lent:
         job_fd, filter_fd = (_unnamed_file(lent, content) for content in (job, compile_filter()))
         (records, records_fd), (info, info_fd) = _pipe(files, lent), _pipe(files, lent)
         output, output_fd = _pipe(files, lent)
+        command = build_command(harness, with_pytest, limits.scratch_bytes, filter_fd, info_fd)
         with subprocess.Popen(
-            [*build_command(limits.scratch_bytes, filter_fd, info_fd), str(job_fd), str(records_fd)],
+            [*command, str(job_fd), str(records_fd)],
             stdin=subprocess.PIPE,
             stdout=output_fd,
             stderr=output_fd,
@@ -47,31 +49,30 @@ def run_harness(job: bytes, limits: Limits) -> Transcript:
                 lent.close()
                 assert process.stdin is not None
                 process.stdin.close()
-                transcript = _watch(records, output, limits)
+                transcript = _watch(process.pid, records, output, limits)
             finally:
                 _stop(process, info)
         transcript.status = process.returncode
         return transcript
 
 
-def _watch(records: IO[bytes], output: IO[bytes], limits: Limits) -> Transcript:
+def _watch(pid: int, records: IO[bytes], output: IO[bytes], limits: Limits) -> Transcript:
     """Bubblewrap holds the output open until the program has gone, so closing it early hides nothing."""
     transcript = Transcript()
-    deadline = time.monotonic() + _START_SECONDS
+    allowance = Allowance(pid, _START_SECONDS)
     with selectors.DefaultSelector() as streams:
         streams.register(records, selectors.EVENT_READ, transcript.records)
         streams.register(output, selectors.EVENT_READ, transcript.output)
         while streams.get_map() and not transcript.exceeded:
-            ready = streams.select(deadline - time.monotonic())
-            if not ready or time.monotonic() > deadline:
+            if allowance.is_spent():
                 transcript.exceeded = "timeout"
-            for stream, _ in ready:
+            for stream, _ in streams.select(allowance.interval):
                 chunk = os.read(stream.fd, 2**16)
                 if not chunk:
                     streams.unregister(stream.fileobj)
                 elif stream.fileobj is records and not transcript.records:
                     # The first record says that the interpreter is up; the program's time starts here.
-                    deadline = time.monotonic() + limits.seconds
+                    allowance = Allowance(pid, limits.seconds)
                 stream.data.extend(chunk)
             if len(transcript.output) > limits.output_bytes or len(transcript.records) > _RECORDS_BYTES:
                 transcript.exceeded = "output"

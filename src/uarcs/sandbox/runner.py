@@ -4,7 +4,9 @@ import marshal
 import secrets
 import signal
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cache
+from typing import Any
 
 from uarcs.core.errors import UarcsError
 from uarcs.sandbox.bubblewrap import find_bubblewrap
@@ -30,16 +32,9 @@ def run_tests(program: str, tests: Sequence[str], limits: Limits = _DEFAULT_LIMI
     """Runs the program, then each test in turn in its namespace. Blocks; safe in several threads."""
     if isinstance(tests, str):
         raise UarcsError("The tests are one string; pass a list with one string per test.")
-    find_bubblewrap()
-    token = secrets.token_hex(16)
     seeded = any("random" in source for source in (program, *tests))
     compiled = [compile_test(test) for test in tests]
-    job = marshal.dumps((token, program, compiled, seeded, limits.seconds, int(limits.memory_bytes)))
-    transcript = run_harness(job, limits)
-    records = read_records(token, bytes(transcript.records))
-    if not records:
-        raise UarcsError(_diagnose(transcript))
-    return _report(records, transcript, len(tests))
+    return run_guest("harness", program, compiled, limits, seeded).report(len(tests))
 
 
 @cache
@@ -50,18 +45,41 @@ def require_sandbox() -> None:
         raise UarcsError(f"The sandbox cannot run this Python; try another. {report.outcomes[0].message}")
 
 
-def _report(records: list[tuple[str, str, str]], transcript: Transcript, count: int) -> Report:
-    verdicts = [record for record in records if record[0] in ("passed", "failed")][:count]
-    outcomes = [Outcome(kind == "passed", message) for kind, message, _ in verdicts]
-    behaviour = [returned for _, _, returned in verdicts]
-    last_kind, last_message, last_behaviour = records[-1]
-    ending = _ending(last_kind, transcript)
-    if ending != "finished":
-        unfinished = count - len(verdicts)
-        failed_to_load = last_kind == ending == "error"
-        outcomes += [Outcome(False, last_message if failed_to_load else _EXPLANATIONS[ending])] * unfinished
-        behaviour += [last_behaviour if failed_to_load else f"<{ending}>"] * unfinished
-    return Report(tuple(outcomes), ending, tuple(behaviour))
+@dataclass(frozen=True)
+class Run:
+    records: list[tuple[str, str, str]]
+    ending: Ending
+
+    @property
+    def verdicts(self) -> list[tuple[str, str, str]]:
+        return [record for record in self.records if record[0] in ("passed", "failed")]
+
+    def report(self, count: int) -> Report:
+        """Of `count` tests. Those that the run did not finish fail."""
+        verdicts, ending = self.verdicts[:count], self.ending
+        outcomes = [Outcome(kind == "passed", message) for kind, message, _ in verdicts]
+        behaviour = [returned for _, _, returned in verdicts]
+        if ending != "finished":
+            kind, message, returned = self.records[-1]
+            if not kind == ending == "error":
+                message, returned = _EXPLANATIONS[ending], f"<{ending}>"
+            outcomes += [Outcome(False, message)] * (count - len(verdicts))
+            behaviour += [returned] * (count - len(verdicts))
+        return Report(tuple(outcomes), ending, tuple(behaviour))
+
+
+def run_guest(
+    harness: str, program: str, tests: Sequence[Any], limits: Limits, seeded: bool, with_pytest: bool = False
+) -> Run:
+    """`tests` is in whatever form the guest's module `harness` takes."""
+    find_bubblewrap()
+    token = secrets.token_hex(16)
+    job = marshal.dumps((token, program, tuple(tests), seeded, (limits.seconds, int(limits.memory_bytes))))
+    transcript = run_harness(harness, with_pytest, job, limits)
+    records = read_records(token, bytes(transcript.records))
+    if not records:
+        raise UarcsError(_diagnose(transcript))
+    return Run(records, _ending(records[-1][0], transcript))
 
 
 def _ending(last_kind: str, transcript: Transcript) -> Ending:

@@ -13,6 +13,8 @@ from uarcs.core.context import Context
 from uarcs.core.errors import UarcsError
 from uarcs.core.node import Node
 from uarcs.core.verifier import Score, Verifier
+from uarcs.sandbox.allowance import Allowance
+from uarcs.sandbox.cores import a_free_core
 
 _FEEDBACK_BYTES = 1500
 _CANNOT_RUN = (126, 127)
@@ -23,6 +25,7 @@ class Command(Verifier):
     """The candidate is written to a file, whose name replaces `{}` or else is added at the end.
 
     The command runs with the user's own rights. Status 0 is a pass.
+    Waiting for a core does not use up `seconds`.
     """
 
     command: str
@@ -44,6 +47,10 @@ class Command(Verifier):
         """`problem` goes into a second file, which the variable UARCS_PROBLEM names."""
         if candidate is None:
             return Score(0.0, feedback="The reply holds no complete code or value.")
+        async with a_free_core():
+            return await self._run(candidate, problem)
+
+    async def _run(self, candidate: str, problem: str | None) -> Score:
         script = self.command.replace("{}", '"$1"') if "{}" in self.command else f'{self.command} "$1"'
         with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as output:
             file = Path(folder, f"candidate{self.suffix}")
@@ -65,9 +72,12 @@ class Command(Verifier):
                 env=environment,
             )
             try:
-                status = await asyncio.wait_for(process.wait(), self.seconds)
-            except TimeoutError:
-                return Score(0.0, feedback=f"It ran for more than {self.seconds:g} seconds.")
+                allowance = Allowance(process.pid, self.seconds)
+                while (status := process.returncode) is None:
+                    if allowance.is_spent():
+                        return Score(0.0, feedback=f"It ran for more than {self.seconds:g} seconds.")
+                    with suppress(TimeoutError):
+                        await asyncio.wait_for(process.wait(), allowance.interval)
             finally:
                 with suppress(ProcessLookupError):
                     os.killpg(process.pid, signal.SIGKILL)

@@ -1,6 +1,5 @@
 """Turn what is given to `--verifier` into a verifier."""
 
-import ast
 import pkgutil
 import runpy
 from collections.abc import Callable
@@ -33,7 +32,7 @@ def parse_verifier(given: GivenVerifier) -> Verifier | None:
         case "ensemble" if not rest:
             return None
         case "tests":
-            return UnitTests(_tests_in(rest) if rest else ())
+            return UnitTests(Path(rest) if rest else ())
         case "command" if rest.strip():
             return Command(rest)
         case "python" if ":" in rest:
@@ -57,24 +56,6 @@ def read_text(file: str) -> str:
         return Path(file).read_text("utf-8-sig")
     except (OSError, UnicodeDecodeError) as error:
         raise UarcsError(f"Cannot read {file} ({type(error).__name__}); give a UTF-8 file.") from None
-
-
-def _tests_in(file: str) -> list[str]:
-    """Each top-level assert and each `test_` function is one test, run after the other statements."""
-    try:
-        statements = ast.parse(read_text(file)).body
-    except SyntaxError as error:
-        raise UarcsError(f"{file}, line {error.lineno}: {error.msg}; correct the tests.") from None
-    setup = "".join(f"{ast.unparse(each)}\n" for each in statements if not isinstance(each, ast.Assert))
-    tests = [ast.unparse(each) for each in statements if isinstance(each, ast.Assert)]
-    tests += [
-        f"{each.name}()"
-        for each in statements
-        if isinstance(each, ast.FunctionDef) and each.name.startswith("test")
-    ]
-    if not tests:
-        raise UarcsError(f"{file} holds no tests; add top-level asserts or functions named test_...")
-    return [setup + test for test in tests]
 
 
 def find_function(address: str) -> Callable[..., Any]:

@@ -1,4 +1,4 @@
 """The part that runs inside the sandbox, as the top-level package `guest`.
 
-It can import only itself and the standard library, and imports little, because every run pays for that.
+It can import only itself, the standard library and, for a test file, pytest. Every run pays for each import.
 """

@@ -3,21 +3,26 @@
 from .values import describe, equals_anything, fingerprint, shorten
 
 PROBE_NAME = "__uarcs_probe__"
-PROGRAM_MODULE = "program"
-PROGRAM_FILE = "<program>"
+PROGRAM_MODULE = "solution"
+PROGRAM_FILE = "/tmp/solution.py"
+TEST_FILE = "/tmp/test_solution.py"
 
 
 class Probe:
     """Instrumented tests call `begin`, `watch`, `vet` and `actual`; the harness reads the rest."""
 
+    trusted: tuple[str, ...] = ()
+    """Modules whose objects a test may compare, whatever they equal."""
+
     def __init__(self) -> None:
-        self.rigged = False
+        self.rigged = self.checked = False
+        self.last_call: tuple[object, tuple[object, ...], dict[str, object]] | None = None
         self._assertion = "The test"
         self._compared: list[object] = []
         self._returned: list[str] = []
 
     def begin(self, assertion: str) -> None:
-        self._assertion = shorten(assertion)
+        self._assertion, self.checked = shorten(assertion), True
         self._compared.clear()
 
     def watch(self, function: object) -> object:
@@ -25,16 +30,18 @@ class Probe:
             return function
 
         def watched(*args: object, **kwargs: object) -> object:
-            result = self.vet(function(*args, **kwargs))
-            # None and iterators say nothing; what the test goes on to compare stands in for them.
-            if result is not None and not hasattr(result, "__next__"):
-                self._returned.append(fingerprint(_describe_safely(result)))
+            self.last_call = function, args, kwargs
+            result = function(*args, **kwargs)
+            self.rigged = self.rigged or equals_anything(result)
+            # None, iterators and coroutines say nothing; what the test goes on to compare stands in for them.
+            if not (result is None or hasattr(result, "__next__") or hasattr(result, "__await__")):
+                self._returned.append(fingerprint(describe_safely(result)))
             return result
 
         return watched
 
     def vet(self, value: object) -> object:
-        self.rigged = self.rigged or equals_anything(value)
+        self.rigged = self.rigged or equals_anything(value, self.trusted)
         return value
 
     def actual(self, value: object) -> object:
@@ -44,9 +51,9 @@ class Probe:
     def behaviour(self, error: BaseException | None) -> str:
         if self.rigged:
             return "<equal to everything>"
-        if error is not None and (not isinstance(error, AssertionError) or _program_line(error)):
+        if error is not None and (not isinstance(error, AssertionError) or program_line(error)):
             return fingerprint("; ".join([*self._returned, type(error).__name__]))
-        return fingerprint("; ".join(self._returned or map(_describe_safely, self._compared)) or "None")
+        return fingerprint("; ".join(self._returned or map(describe_safely, self._compared)) or "None")
 
     def failure(self, error: BaseException | None) -> str:
         """Empty if the test passed."""
@@ -54,9 +61,9 @@ class Probe:
             return f"{self._assertion} failed: got an object that is equal to everything"
         if error is None:
             return ""
-        if not isinstance(error, AssertionError) or _program_line(error):
+        if not isinstance(error, AssertionError) or program_line(error):
             return f"{self._assertion} raised {explain(error)}"
-        values = [_describe_safely(value) for value in self._compared] or self._returned
+        values = [describe_safely(value) for value in self._compared] or self._returned
         return f"{self._assertion} failed" + (f": got {shorten(values[-1])}" if values else "")
 
 
@@ -65,11 +72,11 @@ def explain(error: BaseException) -> str:
         detail = shorten(str(error))
     except Exception:
         detail = ""
-    line = _program_line(error)
+    line = program_line(error)
     return type(error).__name__ + (f": {detail}" if detail else "") + (f" (line {line})" if line else "")
 
 
-def _program_line(error: BaseException) -> int | None:
+def program_line(error: BaseException) -> int | None:
     line, traceback = None, error.__traceback__
     while traceback:
         if traceback.tb_frame.f_code.co_filename == PROGRAM_FILE:
@@ -78,7 +85,7 @@ def _program_line(error: BaseException) -> int | None:
     return line
 
 
-def _describe_safely(value: object) -> str:
+def describe_safely(value: object) -> str:
     """A broken `__repr__` or a very deep value must not fail a right answer."""
     try:
         return describe(value)

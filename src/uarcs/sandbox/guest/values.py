@@ -45,12 +45,12 @@ def fingerprint(text: str) -> str:
     return short + hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()[:16]
 
 
-def equals_anything(value: object) -> bool:
+def equals_anything(value: object, trusted: tuple[str, ...] = ()) -> bool:
     """Whether the value, or something in it, claims to equal what it cannot have been built to equal."""
     pending, seen = [value], set()
     while pending:
         item = pending.pop()
-        if type(item) in _SCALARS or id(item) in seen:
+        if type(item) in _SCALARS or id(item) in seen or str(type(item).__module__).startswith(trusted):
             continue
         seen.add(id(item))
         if any(_claims_equality(item, stranger) for stranger in _STRANGERS):
