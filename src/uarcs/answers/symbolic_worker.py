@@ -34,11 +34,21 @@ def main() -> None:
 
 
 def _run(job: str, seconds: float, *answers: str) -> bytes:
-    # This watchdog needs no interpreter lock, so it also ends a computation that is stuck in C.
-    faulthandler.dump_traceback_later(seconds, exit=True)
+    _end_after(seconds)
     result = _equal(*answers) if job == "equal" else _values(*answers)
-    faulthandler.cancel_dump_traceback_later()
+    _end_after(0)
     return json.dumps(result).encode() + b"\n"
+
+
+def _end_after(seconds: float) -> None:
+    """0 calls it off. Neither way needs the interpreter lock, so each ends a computation stuck in C."""
+    if sys.platform != "win32":
+        # Only time on a core counts, so a busy machine does not make equal answers unequal.
+        signal.setitimer(signal.ITIMER_PROF, seconds)
+    elif seconds:
+        faulthandler.dump_traceback_later(seconds, exit=True)
+    else:
+        faulthandler.cancel_dump_traceback_later()
 
 
 @lru_cache(maxsize=1024)
