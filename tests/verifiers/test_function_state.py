@@ -25,3 +25,9 @@ def test_a_number_for_one_question_does_not_stop_a_pass_from_ending_another():
     )
     assert len(solver.solve("How many are 2 and 3?").candidates) == 4
     assert len(solver.solve(QUESTION).candidates) == 1
+
+
+def test_auto_weighs_a_vote_by_a_function_that_returns_numbers():
+    solver = Solver(Simulated(lambda *_: solution(5)), verifier=lambda question, text: 0.5)
+    result = solver.solve(QUESTION)
+    assert (result.ending, result.votes) == ("confident", {"5": 3})

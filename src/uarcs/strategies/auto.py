@@ -34,6 +34,9 @@ async def auto(
     A sample is abandoned at a step valued `below` a bar, which is the profile's unless it is given.
     """
     verifier, settings = context.verifier, context.settings
+    if verifier and verifier.exact and settings.temperature:
+        # A function shows only by its first score whether it is exact.
+        await context.sample_up_to(min(width or 1, n))
     if not settings.temperature:
         context.notes.append("one sample was taken: at temperature 0 all would be the same")
         await one_solution(context, 0)
