@@ -28,19 +28,40 @@ def refusal(status, message, **headers):
     return web.json_response({"error": {"message": message}}, status=status, headers=headers)
 
 
+def events(*chunks):
+    """A whole stream at once."""
+    lines = "".join(f"data: {json.dumps(chunk)}\n\n" for chunk in chunks)
+    return web.Response(text=lines, content_type="text/event-stream")
+
+
+def thinker(tokens, text, field="reasoning_content"):
+    """The reply of a model that reasons for so many tokens first, in `field`, in the text, or unseen."""
+
+    def reply(body, number):
+        cap, needed = body.get("max_tokens") or body["max_completion_tokens"], tokens + len(words(text))
+        said, thought = text if cap >= needed else "", "Or is it 99? " * (min(cap, tokens) // 5)
+        if field == "content":
+            said = f"<think>{thought}" + (said and f"</think>{said}")
+        shown = {field: thought} if field not in ("content", None) else {}
+        return completion(said, "stop" if cap >= needed else "length", min(cap, needed), **shown)
+
+    return reply
+
+
 class Upstream:
     """`reply(body, number)`, plain or async, gives text, a completion or a response. Samples are numbered
-    by their seeds, in order of first arrival, so a retry keeps its number."""
+    by their seeds, in order of first arrival, so a retry keeps its number. `pause` is the seconds between the
+    chunks of a stream, and `card` holds further fields for /models."""
 
-    def __init__(self, reply, owned_by="openai"):
-        self.reply, self.owned_by = reply, owned_by
+    def __init__(self, reply, owned_by="openai", pause=0.002, **card):
+        self.reply, self.owned_by, self.pause, self.card = reply, owned_by, pause, card
         self.bodies, self.keys, self.numbers = [], [], {}
         self.running = self.most_running = self.cancelled = 0
         self.app = web.Application()
         self.app.add_routes([web.post("/v1/chat/completions", self.chat), web.get("/v1/models", self.models)])
 
     async def models(self, request):
-        return web.json_response({"data": [{"id": "mock", "owned_by": self.owned_by}]})
+        return web.json_response({"data": [{"id": "mock", "owned_by": self.owned_by} | self.card]})
 
     async def chat(self, request):
         self.bodies.append(body := await request.json())
@@ -68,7 +89,7 @@ class Upstream:
         chunks = [{"choices": [{"delta": {"content": word}}]} for word in words(text)]
         for chunk in [*chunks, {"choices": [{"finish_reason": "stop"}]}, completion("") | {"choices": []}]:
             await response.write(f"data: {json.dumps(chunk)}\n\n".encode())
-            await asyncio.sleep(0.05)
+            await asyncio.sleep(self.pause)
         await response.write(b"data: [DONE]\n\n")
         return response
 

@@ -7,6 +7,7 @@ import socket
 import subprocess
 import sys
 import time
+from dataclasses import replace
 
 import pytest
 from aiohttp import web
@@ -269,7 +270,7 @@ def test_this_path_runs_without_torch():
     assert "Price    0.000150" in done.stdout
 
 
-def test_a_served_model_can_be_fitted():
+def test_a_served_model_can_be_fitted_and_a_swap_ends_its_confidence():
     def reason(body, number):
         rng, (question, *begun) = random.Random(body["seed"]), (each["content"] for each in body["messages"])
         written = begun[0] if begun else ""
@@ -281,10 +282,21 @@ def test_a_served_model_can_be_fitted():
         text = "\n".join([""] * bool(written) + [*steps, f"The answer is {answer}."])
         return completion(text, tokens=len(words(text)))
 
-    with Upstream(reason, "vllm") as upstream:
+    with Upstream(reason, "vllm", root="/a") as upstream:
         profile = uarcs.fit(problems(0, 24), base_url=upstream.url, samples=4, max_tokens=60)
-        result = uarcs.solve(
-            problems(5, 1)[0].question, base_url=upstream.url, profile=profile, strategy="vote"
-        )
+        scope = profile.manifest.scope.model_copy(update={"marks": {}})
+        unmarked = replace(profile, manifest=profile.manifest.model_copy(update={"scope": scope}))
+        solvers = [
+            Solver(base_url=upstream.url, profile=each, strategy="vote") for each in (profile, unmarked)
+        ]
+        question = problems(5, 1)[0].question
+        for solver in solvers:
+            assert (result := solver.solve(question)).confidence is not None
+        upstream.card = {"root": "/b"}
+        for solver in solvers:
+            swapped = solver.solve(question)
+            assert (swapped.confidence, "other weights" in swapped.notes[-1]) == (None, True)
+        with pytest.raises(UarcsError, match="other weights"):
+            Solver(base_url=upstream.url, profile=profile).load()
     assert (profile.manifest.scope.model, profile.manifest.encoder) == ("mock", "text")
     assert {each.answer for each in result.candidates if each.score > 0.5} == {"6"}

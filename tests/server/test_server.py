@@ -77,7 +77,8 @@ def texts_of(stream):
 
 def test_text_is_sent_as_soon_as_it_is_certain():
     prose = "A long story is told here word by word, and slowly at that, for all to hear."
-    with proxy(lambda body, number: prose) as (client, _):
+    with proxy(lambda body, number: prose) as (client, upstream):
+        upstream.pause = 0.05
         relayed = texts_of(chat(client, [{"role": "user", "content": "Tell a story."}], stream=True))
     model = Simulated(in_turn(solution(7, steps=4)), delay=lambda request: 0.02)
     with serving(Solver(model, strategy="uarcs")) as url:

@@ -19,7 +19,7 @@ from uarcs.core.backend import Backend
 from uarcs.core.context import Calibrate, Context
 from uarcs.core.errors import UarcsError
 from uarcs.core.ledger import Price
-from uarcs.core.pool import Answers
+from uarcs.core.pool import Answers, Solution
 from uarcs.core.search import Search
 from uarcs.core.segmenter import first_cut
 from uarcs.core.settings import Settings
@@ -72,7 +72,7 @@ def usual_cap(asked: Asked, served: bool) -> int:
 def solution_cap(backend: Backend, asked: Asked, options: Options) -> int:
     usual = usual_cap(asked, "remote" in backend.info.capabilities)
     thinks = {"on": True, "off": False}.get(options.get("thinking") or "auto", backend.info.thinks)
-    return options.get("max_tokens") or usual + THINKING_TOKENS * thinks
+    return options.get("max_tokens") or usual + THINKING_TOKENS * bool(thinks)
 
 
 async def assemble(parts: Parts, asked: Asked, options: Options, alone: bool = False) -> Search:
@@ -89,7 +89,7 @@ async def assemble(parts: Parts, asked: Asked, options: Options, alone: bool = F
             verifier, reads_states = RecordedEnsemble(profile, question, recorded), False
         else:
             verifier = Ensemble(profile, question)
-        calibrate = Calibration(profile, asked, options, spec.name)
+        calibrate = _unless_swapped(profile, Calibration(profile, asked, options, spec.name))
     max_tokens, mean_budget = solution_cap(parts.backend, asked, options), options.get("mean_budget")
     usual_budget = max(
         SOLUTIONS_IN_DEFAULT_BUDGET * max_tokens, _MEAN_BUDGETS_IN_DEFAULT_BUDGET * (mean_budget or 0)
@@ -120,6 +120,9 @@ async def assemble(parts: Parts, asked: Asked, options: Options, alone: bool = F
         whole_samples=options.get("trace") is False and not verifier and spec.name != "think",
         free_width=_free_width(parts.backend) if alone else 1,
         larger=parts.larger,
+        elastic="remote" in parts.backend.info.capabilities and not options.get("max_tokens"),
+        solutions_in_budget=0 if options.get("budget") else SOLUTIONS_IN_DEFAULT_BUDGET,
+        calibrated=profile is not None,
     )
     answers: Answers = WithToolCalls(asked.answers) if "tools" in extras else asked.answers
     context = Context(
@@ -144,6 +147,17 @@ def _free_width(backend: Backend) -> int:
     if "remote" in backend.info.capabilities:
         return 1
     return max(getattr(backend, "width", _CPU_WIDTH) // 16, 1)
+
+
+def _unless_swapped(profile: Profile, calibrate: Calibrate) -> Calibrate:
+    def checked(context: Context, best: Solution) -> float | str:
+        # An older profile has no marks, so the model is also held to those that it was opened with.
+        expected = profile.manifest.scope.identity, context.source.backend.info.identity
+        if any(each.contradicts(seen) for each in expected for seen in context.source.identities):
+            return "the server now has other weights than the profile was fitted for"
+        return calibrate(context, best)
+
+    return checked
 
 
 def _unknown(reason: str) -> Calibrate:

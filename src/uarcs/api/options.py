@@ -13,7 +13,7 @@ from uarcs.core.search import Strategy
 DEFAULT_TEMPERATURE = 0.7
 SOLUTIONS_IN_DEFAULT_BUDGET = 16
 THINKING_TOKENS = 4096
-"""Added to a solution's length cap for a model that reasons inside <think>."""
+"""Added to a solution's length cap for a model that is known to reason at length."""
 
 Thinking = Literal["auto", "on", "off"]
 

@@ -6,13 +6,14 @@ import socket
 import time
 from collections import Counter
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
 import ray
 from ray.exceptions import RayActorError, RayTaskError
 
-from uarcs.core.backend import Backend, Message, ModelInfo, Prompt, Reply, Request
+from uarcs.core.backend import Backend, Identity, Message, ModelInfo, Prompt, Reply, Request
 from uarcs.core.errors import UarcsError
 from uarcs.core.identity import digest
 from uarcs.core.span import Span
@@ -88,6 +89,11 @@ class ClusterBackend:
         if self._connected_here:
             ray.shutdown()
 
+    async def identify(self) -> Identity:
+        served = "remote" in self.info.capabilities
+        identity: Identity = await self._call(None, "identify") if served else self.info.identity
+        return identity
+
     async def render(self, messages: tuple[Message, ...], extras: Mapping[str, Any]) -> Prompt:
         prompt: Prompt = await self._call(None, "render", messages, extras)
         return prompt
@@ -101,7 +107,7 @@ class ClusterBackend:
         return span
 
     async def generate(self, request: Request, reply: Reply) -> None:
-        theirs, error = await self._call(request.prompt, "generate", request)
+        theirs, error = await self._call(request.prompt, "generate", replace(request, proceed=None))
         vars(reply).update(vars(theirs))
         if error:
             raise error

@@ -15,9 +15,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from uarcs.backends.recording import Recording
-from uarcs.core.backend import Backend, Identity, Message, ModelInfo, Prompt, Reply, Request
+from uarcs.core.backend import Backend, Identity, Message, ModelInfo, Prompt, Reply, Request, present_identity
 from uarcs.core.cache import Cache
-from uarcs.core.errors import UarcsError
+from uarcs.core.errors import NotRecorded, UarcsError, UpstreamError
 from uarcs.core.identity import digest, prompt_parts, stream_key
 from uarcs.core.journal import Memo
 from uarcs.core.span import Span
@@ -39,7 +39,8 @@ class RecordedBackend:
         """Cache the states of whatever is generated, since a verifier may ask for them later."""
         self._scores: dict[str, Memo] = {}
         self._turns: WeakValueDictionary[object, asyncio.Lock] = WeakValueDictionary()
-        if self._recording.info is None:
+        # Only a server can say whether it still has the model that was recorded.
+        if self._recording.info is None or (load and "remote" in self.info.capabilities):
             self.live()
         if identity:
             self._check(identity)
@@ -101,12 +102,18 @@ class RecordedBackend:
             if (chunk := self._recording.find(key, ())) and (
                 key == capped or len(chunk.span) <= request.max_tokens
             ):
-                reply.span, reply.prefilled, reply.replayed = chunk.span, chunk.prompt_tokens, True
-                return
+                await self._check_server()
+                return chunk.replay(reply)
         await (await self._loaded()).generate(request, reply)
-        reply.span = self._recording.add_chunk(
-            stream if reply.span.final else capped, (), reply.span, reply.prefilled
-        )
+        await self._check_server()
+        if reply.span.final:
+            reply.span = self._recording.add_call(stream, reply)
+        if not reply.span.final or len(reply.span) > request.max_tokens:
+            reply.span = self._recording.add_call(capped, reply)
+
+    async def _check_server(self) -> None:
+        if self._model:
+            self._check(await present_identity(self._model))
 
     async def _record(self, stream: str, request: Request, reply: Reply) -> None:
         stop, so_far = request.stop, reply.span.text
@@ -160,23 +167,27 @@ class RecordedBackend:
     def live(self) -> Backend:
         """The model behind the recording."""
         if self._load is None:
-            raise UarcsError(
+            raise NotRecorded(
                 f"{self._recording.folder} lacks part of this run; allow generation to record it."
             )
         with self._loading:
             if self._model is None:
                 model = self._load()
-                self._recording.info = self._recording.info or model.info
-                self._check(model.info.identity)
+                if self._recording.info:
+                    self._check(model.info.identity)
+                self._recording.update(model.info)
                 self._model = model
         return self._model
 
     def _check(self, identity: Identity) -> None:
         if not self._recording.accepts(identity):
-            raise UarcsError(
-                f"{self._recording.model} has changed since {self._recording.folder} was made; "
-                "use another folder."
-            )
+            model, folder = self._recording.model, self._recording.folder
+            message = f"{model} has changed since {folder} was made; use another folder."
+            if "remote" in self.info.capabilities:
+                raise UpstreamError(
+                    message, public="The model's server has other weights than were recorded."
+                )
+            raise UarcsError(message)
 
 
 def _up_to_stop(span: Span, request: Request) -> Span:

@@ -1,17 +1,19 @@
 """The recording format: a journal of calls."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from uarcs.core.backend import Identity, ModelInfo
+from uarcs.core.backend import Identity, ModelInfo, Reply
 from uarcs.core.errors import UarcsError
 from uarcs.core.identity import digest
 from uarcs.core.journal import Journal
 from uarcs.core.span import Span
 
 _UNITS_PER_NAT = 1000
+_FACTS = {"exact": True, "estimated": False, "thought": False, "notes": []}
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,12 @@ class Chunk:
     span: Span
     prompt_tokens: int
     """What a server charged for reading."""
+    facts: Mapping[str, Any]
+    """Those of `_FACTS` in which a server's reply was out of the ordinary."""
+
+    def replay(self, reply: Reply) -> None:
+        reply.span, reply.prefilled, reply.replayed = self.span, self.prompt_tokens, True
+        vars(reply).update(self.facts, notes=set(self.facts.get("notes", ())))
 
 
 class Recording:
@@ -33,6 +41,7 @@ class Recording:
         self.prompts: dict[str, tuple[int, str]] = {}
         self.inserts: dict[str, Span] = {}
         self._streams: defaultdict[str, list[Chunk]] = defaultdict(list)
+        self._stored_marks: dict[str, str] = {}
         self.model = model
         self._journal = Journal(folder, "part", "uarcs-recording", 1)
         self._journal.read(self._index, self._check)
@@ -44,6 +53,13 @@ class Recording:
             return False
         self.info = replace(self.info, marks={**self.info.marks, **identity.marks})
         return True
+
+    def update(self, info: ModelInfo) -> None:
+        """A server's context and abilities are its latest. What was learned of the model stays."""
+        if self.info is None:
+            self.info = info
+        elif "remote" in info.capabilities:
+            self.info = replace(info, marks=self.info.marks, thinks=self.info.thinks)
 
     def find(self, stream: str, prefix: tuple[int, ...]) -> Chunk | None:
         """The chunk that holds the token after `prefix`. Runs that diverged are never spliced together."""
@@ -60,11 +76,20 @@ class Recording:
     def add_insert(self, span: Span) -> None:
         self._append({"insert": span.text, **_span_fields(span)})
 
-    def add_chunk(self, stream: str, prefix: tuple[int, ...], span: Span, prompt_tokens: int = 0) -> Span:
+    def add_chunk(self, stream: str, prefix: tuple[int, ...], span: Span, **more: Any) -> Span:
         """Returns the span as stored, so that the first run sees the numbers that replays will."""
-        row = {"stream": stream, "start": len(prefix), "after": digest(prefix), **_span_fields(span)}
-        self._append(row | {"prompt_tokens": prompt_tokens} if prompt_tokens else row)
+        row = {"stream": stream, "start": len(prefix), "after": digest(prefix), **_span_fields(span), **more}
+        self._append(row)
         return _span(row)
+
+    def add_call(self, stream: str, reply: Reply) -> Span:
+        """A server's whole reply. It carries any marks that were learned after the header was written."""
+        assert self.info is not None
+        given = vars(reply) | {"notes": sorted(reply.notes)}
+        more = {name: given[name] for name, usual in _FACTS.items() if given[name] != usual}
+        if self.info.marks != self._stored_marks:
+            more["marks"] = self.info.marks
+        return self.add_chunk(stream, (), reply.span, prompt_tokens=reply.prefilled, **more)
 
     def close(self) -> None:
         self._journal.close()
@@ -75,7 +100,7 @@ class Recording:
             raise UarcsError(
                 f"{self.folder} is a recording of {info.name}, not {self.model}; use another folder."
             )
-        self.info = self.info or info
+        self.update(info)
         if not self.accepts(Identity(info.revision, header.get("marks", {}))):
             raise UarcsError(
                 f"{part} was recorded with other weights than the parts before it; move it away."
@@ -83,13 +108,24 @@ class Recording:
 
     def _index(self, row: dict[str, Any]) -> None:
         if "stream" in row:
+            facts = {name: row[name] for name in _FACTS if name in row}
             self._streams[row["stream"]].append(
-                Chunk(row["start"], row["after"], _span(row), row.get("prompt_tokens", 0))
+                Chunk(row["start"], row["after"], _span(row), row.get("prompt_tokens", 0), facts)
             )
+            self._learn(row)
         elif "prompt" in row:
             self.prompts.setdefault(row["prompt"], (row["length"], row["opening"]))
         else:
             self.inserts.setdefault(row["insert"], _span(row))
+
+    def _learn(self, row: dict[str, Any]) -> None:
+        """A rerun then starts with the cap that the first run came to."""
+        assert self.info is not None
+        if row.get("thought") or (self.info.thinks is None and row["final"]):
+            self.info = replace(self.info, thinks=row.get("thought", False))
+        if "marks" in row:
+            self._stored_marks |= row["marks"]
+            self.info = replace(self.info, marks={**row["marks"], **self.info.marks})
 
     def _append(self, row: dict[str, Any]) -> None:
         self._journal.append(row, self._header)

@@ -1,6 +1,6 @@
 """What the context asks of whatever generates tokens."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, Protocol
 
@@ -40,8 +40,8 @@ class ModelInfo:
     """Part of every sample's identity, so how it is worked out can never change."""
     parameters: int
     context_length: int
-    thinks: bool
-    """The model reasons at length inside <think> before it answers."""
+    thinks: bool | None
+    """The model reasons at length before it answers. None until a server's first reply shows it."""
     capabilities: frozenset[Capability]
     marks: Mapping[str, str] = field(default_factory=dict, hash=False)
     """Whatever else tells these weights from others of the same revision. No sample's identity has them."""
@@ -60,6 +60,12 @@ class Prompt:
     ids: tuple[int, ...] = ()
     extras: Mapping[str, Any] = field(default_factory=dict)
     """Further fields of an OpenAI request, such as `stop`, `top_p` or `tools`."""
+
+    @property
+    def thinking(self) -> bool | None:
+        """Where the thinking switch is set."""
+        switch: bool | None = self.extras.get(TEMPLATE_SWITCHES, {}).get("enable_thinking")
+        return switch
 
 
 class Written(Protocol):
@@ -89,7 +95,13 @@ class Request:
     logprobs: bool = False
     """Wanted even where they cost something."""
     live: bool = False
-    """Someone is waiting to see the text as it comes."""
+    """Someone is waiting to see the text as it comes, or will want it if the call is cancelled."""
+    temperature_given: bool = False
+    """By the user, so the call cannot do without it."""
+    question: int = 0
+    """The same for the calls of one search. Searches share a server's connections evenly."""
+    proceed: Callable[[], None] | None = None
+    """For a backend that queues calls to call just before it sends one. It raises to withdraw the call."""
 
     def is_met_by(self, span: Written) -> bool:
         return span.final or len(span) >= self.max_tokens or bool(self.stop and self.stop(span.text))
@@ -103,7 +115,11 @@ class Reply:
     prefilled: int = 0
     """Tokens of the prompt and prefix that had to be computed."""
     exact: bool = False
-    """The counts are known. Without this a call is charged its whole reservation."""
+    """The count of generated tokens is known. Without this a call may be charged its whole reservation."""
+    estimated: bool = False
+    """The reply is whole, but a count that the server left out was worked out from the text."""
+    thought: bool = False
+    """The model reasoned at length, or was cut off as it reasoned."""
     replayed: bool = False
     """Its time says nothing of the model's speed: it was recorded, or waited for the model to load."""
     notes: set[str] = field(default_factory=set)
@@ -130,3 +146,9 @@ class Backend(Protocol):
 
     async def read(self, prompt: Prompt, prefix: tuple[int, ...], ids: tuple[int, ...]) -> Span:
         """The entropies, logprobs and states of given tokens, as if they had been generated."""
+
+
+async def present_identity(backend: Backend) -> Identity:
+    """A backend whose weights can be swapped while it is open has `identify`, which asks afresh."""
+    identify: Callable[[], Awaitable[Identity]] | None = getattr(backend, "identify", None)
+    return await identify() if identify else backend.info.identity

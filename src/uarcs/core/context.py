@@ -1,19 +1,25 @@
 """One question's search. A strategy spends only through this."""
 
-import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import cast
 
 from uarcs.core.backend import Backend, Message, Prompt
-from uarcs.core.errors import BudgetSpent, CallFailed, PromptTooLong, UarcsError
+from uarcs.core.drawing import draw, redraw
+from uarcs.core.errors import (
+    BudgetSpent,
+    CallFailed,
+    Fruitless,
+    NotRecorded,
+    PromptTooLong,
+    UarcsError,
+    UpstreamError,
+)
 from uarcs.core.ledger import Grant, Ledger
 from uarcs.core.node import Fork, Node, Path
-from uarcs.core.pool import Answers, Pool, Solution, fewest_useful_tokens
-from uarcs.core.segmenter import first_cut
+from uarcs.core.pool import Answers, Pool, Solution
 from uarcs.core.settings import Settings
-from uarcs.core.source import Source
+from uarcs.core.source import HIGHEST_CAP, RAISED_CAP, Source
 from uarcs.core.span import Span
 from uarcs.core.tasks import settle
 from uarcs.core.tree import Tree
@@ -21,7 +27,7 @@ from uarcs.core.verifier import Score, Verifier
 
 FORCED_ANSWER_TOKENS = 12
 _CUE_TOKENS = 20
-_REMOTE_STEP_TOKENS = 40
+_SAMPLES_TO_GIVE_UP = 3
 _AFTER_EVERY_POSITION = 2**31
 
 Calibrate = Callable[["Context", Solution], float | str]
@@ -43,19 +49,26 @@ class Context:
         self.calibrate = calibrate
         self.pool = Pool(answers)
         self.tree = Tree(self.pool, settings)
-        self.ledger = Ledger(settings.budget, settings.max_cost)
+        self.ledger = Ledger(settings.budget, settings.max_cost, not settings.solutions_in_budget)
         self.ledger.held["answer"] = min(FORCED_ANSWER_TOKENS * bool(settings.cue), settings.budget // 2)
         self.ledger.held["verifier"] = min(verifier.generated_tokens if verifier else 0, settings.budget // 4)
         self.sources: list[Source] = []
-        self.source = self._open(backend, prompt, settings.max_tokens)
+        self.notes: list[str] = []
+        self.source = self._open(backend, prompt, settings.max_tokens, settings.elastic)
         self.root = Node()
         self.tree.sources[self.root] = self.source
         self.scores: dict[Node, Score] = {}
-        self.notes: list[str] = []
-        self.failures: list[CallFailed] = []
+        self.unscored: set[Node] = set()
+        """Those that the verifier tried and failed to score."""
+        self.failures: list[UpstreamError] = []
+        self.cut_off: dict[Node, Node] = {}
+        """The solutions that a default cap cut off, each with the node from which it was drawn."""
         self.committed: Node | None = None
         """Set by a strategy once the answer is sure to go through this node, and on along its path."""
         self.watched = False
+        self.timed = False
+        self.followed = False
+        """A call's text is being kept as it comes, in case the deadline passes."""
         self.measures: dict[str, float] = {}
         self.confident = False
         """Set by a strategy that stops early because more work would not change the answer."""
@@ -110,6 +123,10 @@ class Context:
 
     async def sample(self, count: int, temperature: float | None = None, below: float = 0.0) -> list[Node]:
         """New solutions. One is abandoned at a step valued `below` a bar; `finish` takes it up again."""
+        if count and len(self.pool) >= _SAMPLES_TO_GIVE_UP:
+            hopeless = ("failed", "truncated") if self.source.elastic else ("failed",)
+            if all(each.node.ending in hopeless for each in self.pool.solutions):
+                raise Fruitless
         forks = self.fork(self.root, count, temperature)
         if not below:
             return await self.finish(forks)
@@ -124,7 +141,7 @@ class Context:
     async def score(self, nodes: Sequence[Node]) -> list[float]:
         """The verifier's value of each step or solution, from 0 to 1. Each is paid for once."""
         verifier = self.require_scores(of_steps=any(not node.ending for node in nodes))
-        new = [node for node in dict.fromkeys(nodes) if node not in self.scores]
+        new = [node for node in dict.fromkeys(nodes) if node not in self.scores and node not in self.unscored]
         # A solution that was cut off, or that the verifier cannot read, is worth nothing and has no score.
         if new := [
             node
@@ -132,8 +149,11 @@ class Context:
             if node.ending in (None, "finished", "forced") and verifier.can_score(self, node)
         ]:
             for node, score in zip(new, await verifier.score(self, new), strict=True):
-                self.scores[node] = score
-                self.pool.rate(node, score.value, score.behaviour)
+                if score is None:
+                    self.unscored.add(node)
+                else:
+                    self.scores[node] = score
+                    self.pool.rate(node, score.value, score.behaviour)
         return [self.scores[node].value if node in self.scores else 0.0 for node in nodes]
 
     def prune(self, nodes: Iterable[Node]) -> None:
@@ -151,23 +171,52 @@ class Context:
             backend,
             await backend.render(tuple(messages), self.source.prompt.extras),
             self.settings.max_tokens,
+            self.settings.elastic,
         )
         root = Node(path=self._path_apart(source))
         self.tree.sources[root] = source
         return root
 
     async def consult(
-        self, messages: Sequence[Message], max_tokens: int, backend: Backend | None = None
+        self,
+        messages: Sequence[Message],
+        max_tokens: int,
+        backend: Backend | None = None,
+        enough: Callable[[str], bool] | None = None,
     ) -> Span:
-        """A greedy reply that is billed but is no solution, such as a judge's."""
+        """A greedy reply that is billed but is no solution, such as a judge's.
+
+        With `enough`, `max_tokens` is only a default: a reply that is cut off too soon is given more room.
+        """
         backend = backend or self.source.backend
-        source = self._open(backend, await backend.render(tuple(messages), {}), max_tokens)
-        self.ledger.held["verifier"] = 0
-        grants: list[Grant] = []
-        await source.call(self._path_apart(source), Span(), source.cap, grants.append)
-        if not grants[0].reply.span.final and grants[0].tokens < source.cap:
-            raise BudgetSpent
-        return grants[0].reply.span
+        source = self._open(backend, await backend.render(tuple(messages), {}), max_tokens, bool(enough))
+        source.solves, self.ledger.held["verifier"] = False, 0
+        while True:
+            cap, grants = source.cap, list[Grant]()
+            await source.call(self._path_apart(source), Span(), cap, grants.append)
+            reply = grants[0].reply.span
+            text = source.prompt.opening + reply.text
+            if not reply.final and grants[0].tokens < cap:
+                raise BudgetSpent
+            if reply.final or not enough or enough(text):
+                return reply
+            if source.remote or _is_thinking(text):
+                source.raise_cap(RAISED_CAP)
+            if source.cap == cap:
+                return reply
+
+    async def finish_cut_off(self) -> None:
+        """Where default caps left no answer, one solution gets more room, and the rest if that helps."""
+        if self.pool.tally() or not self.cut_off:
+            return
+        first = min(self.cut_off, key=lambda tip: tip.path)
+        source = self.tree.sources[first.root]
+        source.raise_cap(HIGHEST_CAP if source.thinks else RAISED_CAP)
+        # A run may have been recorded without this.
+        with suppress(NotRecorded):
+            if first.position < source.cap and (await redraw(self, first)).ending == "finished":
+                rest = [tip for tip in self.cut_off if tip.root is first.root]
+                await self._together([redraw(self, tip) for tip in rest])
 
     async def insert(self, node: Node, text: str, temperature: float | None = None) -> Node:
         """Put words in the model's mouth after `node`, even one that has ended. They are billed as prompt."""
@@ -202,7 +251,7 @@ class Context:
         """End an unfinished solution by asking for its answer, with the tokens held back for this."""
         self.ledger.held.clear()
         source, text = self.tree.sources[node.root], self.tree.text_of(node)
-        cue = ("\n</think>" if text.rfind("<think>") > text.rfind("</think>") else "") + self.settings.cue
+        cue = ("\n</think>" if _is_thinking(text) else "") + self.settings.cue
         inserted = await source.backend.encode(cue)
         path = (*node.path, Fork(node.position, 0, 0.0, cue))
         room = min(FORCED_ANSWER_TOKENS, source.window - node.position - len(inserted))
@@ -219,10 +268,14 @@ class Context:
             stub.child(inserted + written, "forced" if _closes_brace(written.text) else "truncated")
         )
 
-    def _open(self, backend: Backend, prompt: Prompt, max_tokens: int) -> Source:
+    def _open(self, backend: Backend, prompt: Prompt, max_tokens: int, elastic: bool) -> Source:
         self.require_price(backend)
         kept_free = (_CUE_TOKENS + FORCED_ANSWER_TOKENS) * bool(self.settings.cue)
-        self.sources.append(Source(backend, prompt, self.settings, self.ledger, max_tokens, kept_free))
+        self.sources.append(
+            Source(
+                backend, prompt, self.settings, self.ledger, max_tokens, kept_free, elastic, notes=self.notes
+            )
+        )
         return self.sources[-1]
 
     def _path_apart(self, source: Source) -> Path:
@@ -245,48 +298,15 @@ class Context:
         if node.ending:
             return node
         self.pool.discard(node)
-        tip = await self._generate(self.fork(node)[0] if node.parent is None else node, one_step)
+        tip = await draw(self, self.fork(node)[0] if node.parent is None else node, one_step)
         # Scored at once, so that the best answer so far is known at any moment.
         if tip.ending == "finished" and self.verifier and not self.verifier.generated_tokens:
             await self.score([tip])
         return tip
 
-    async def _generate(self, node: Node, one_step: bool) -> Node:
-        source, ahead = self.tree.sources[node.root], node.ahead
-        stop = (lambda new: first_cut(ahead.text + new) is not None) if one_step else None
-        room = source.cap - node.position - len(ahead)
-        if ahead.final or room <= 0 or (stop and stop("")):
-            return self.tree.grow(node, ahead, one_step)
-        # A server cannot be stopped at a step's end without losing its count, so it is asked for a little.
-        wanted = (
-            min(room, _REMOTE_STEP_TOKENS) if stop and "remote" in source.backend.info.capabilities else room
-        )
-        tip, unfinished = node, False
 
-        def receive(grant: Grant) -> None:
-            nonlocal tip, unfinished
-            written = grant.reply.span
-            cancelled = bool(cast(asyncio.Task[Node], asyncio.current_task()).cancelling())
-            self.notes += sorted(grant.reply.notes - set(self.notes))
-            stepped = bool(stop and stop(written.text))
-            if len(written) == wanted < room and not (written.final or stepped or cancelled):
-                parent, unfinished = node if node.step else node.parent, True
-                tip = Node(parent, node.path, position=node.position, ahead=ahead + written)
-                return
-            cut_off = len(written) < grant.tokens and not (stepped or cancelled)
-            tip = self.tree.grow(node, ahead + written, one_step and not cancelled, cut_off)
-            if not (tip.ending or stepped or cancelled):
-                raise BudgetSpent
-
-        try:
-            states = self.settings.states and source.backend is self.source.backend
-            live = self.watched and self.committed is node
-            least = (lambda: 1) if node.position else (lambda: fewest_useful_tokens(self.pool.solutions))
-            await source.call(node.path, node.span + ahead, wanted, receive, least, stop, states, live)
-        except CallFailed as failure:
-            self.failures.append(failure)
-            return self.tree.add(node.child(Span(), "failed"))
-        return await self._generate(tip, one_step) if unfinished else tip
+def _is_thinking(text: str) -> bool:
+    return text.rfind("<think>") > text.rfind("</think>")
 
 
 def _closes_brace(text: str) -> bool:

@@ -6,6 +6,14 @@ class BudgetSpent(Exception):
     """Ends a strategy that asks for more than is left. The search then returns the best answer so far."""
 
 
+class Fruitless(Exception):
+    """Ends a strategy whose samples have all failed or been cut off, as more of them would."""
+
+
+class NotRecorded(UarcsError):
+    pass
+
+
 class PromptTooLong(UarcsError):
     pass
 
@@ -33,6 +41,8 @@ class CallFailed(UpstreamError):
     """One call failed. The search goes on without it, and raises it only if that leaves no answer."""
 
     public = "A call to the model's server failed."
+    throttled = False
+    """The server is busy, and nothing is wrong with the call."""
 
     def __init__(
         self,

@@ -23,6 +23,8 @@ class Price(NamedTuple):
 
 
 FREE = Price()
+_MISCOUNTED_TOKENS = 16
+"""By which a server may pass a cap and still be keeping it, as when it counts the end of a turn."""
 
 
 @dataclass(eq=False)
@@ -32,6 +34,7 @@ class Grant:
     price: Price
     most_read: int
     """A bound on the prompt tokens that the call can be charged for."""
+    strict: bool = False
     tokens: int = 0
     reply: Reply = field(default_factory=lambda: Reply(exact=True))
     """Replaced by a fresh one when a call is made."""
@@ -43,7 +46,22 @@ class Grant:
 
     @property
     def spent(self) -> int:
-        return self.used or (len(self.reply.span) if self.reply.exact else self.tokens)
+        written = len(self.reply.span)
+        return self.used or (written if self.reply.exact or self._by_estimate else max(written, self.tokens))
+
+    @property
+    def overrun(self) -> bool:
+        return len(self.reply.span) > self.tokens + _MISCOUNTED_TOKENS
+
+    @property
+    def cost(self) -> float:
+        known = (self.reply.exact and not self.reply.estimated) or self._by_estimate
+        return self.price.of(self.reply.prefilled if known else self.most_read, self.spent)
+
+    @property
+    def _by_estimate(self) -> bool:
+        """An estimate may fall short, so it will not do under a limit that the user set."""
+        return self.reply.estimated and not self.strict
 
     @property
     def most_cost(self) -> float:
@@ -58,8 +76,11 @@ class Ledger:
     and a tight budget finishes one solution before it starts the next.
     """
 
-    def __init__(self, budget: int, max_cost: float | None = None) -> None:
+    def __init__(self, budget: int, max_cost: float | None = None, budget_given: bool = True) -> None:
         self.budget = budget
+        self.strict = budget_given or max_cost is not None
+        self.closed = False
+        """No further call starts."""
         self.held: dict[str, int] = {}
         """Kept back, by purpose, until let go: the tokens with which to force an answer or to judge."""
         self.generated = 0
@@ -75,13 +96,23 @@ class Ledger:
 
     @property
     def remaining(self) -> int:
-        return max(self.budget - sum(self.held.values()) - self.generated - self._reserved, 0)
+        left = self.budget - sum(self.held.values()) - self.generated - self._reserved
+        return 0 if self.closed else max(left, 0)
+
+    def stretch(self, budget: int) -> None:
+        """A search that was given nothing to spend stays so."""
+        self.budget = self.budget and max(self.budget, budget)
+
+    def affordable(self, wanted: int, price: Price, most_read: int = 0) -> int:
+        money = self._max_cost - self.cost - self._reserved_cost - price.of(most_read, 0)
+        by_money = money / price.of(0, 1) if price.generated else inf
+        return int(min(wanted, self.remaining, by_money)) if money >= 0 else 0
 
     @asynccontextmanager
     async def reserve(
         self, path: Path, wanted: int, price: Price = FREE, most_read: int = 0
     ) -> AsyncIterator[Grant]:
-        grant = Grant(path, wanted, price, most_read)
+        grant = Grant(path, wanted, price, most_read, self.strict)
         if not self._arrivals:
             asyncio.get_running_loop().call_soon(self._queue_arrivals)
         self._arrivals.append(grant)
@@ -96,16 +127,12 @@ class Ledger:
         self._arrivals.clear()
         self._serve()
 
-    def _affordable(self, grant: Grant) -> int:
-        money = self._max_cost - self.cost - self._reserved_cost - grant.price.of(grant.most_read, 0)
-        by_money = money / grant.price.of(0, 1) if grant.price.generated else inf
-        return int(min(grant.wanted, self.remaining, by_money)) if money >= 0 else 0
-
     def _serve(self) -> None:
         while self._queue:
             grant = self._queue[0]
             if not grant.decided.is_set():
-                if (tokens := self._affordable(grant)) < grant.wanted and self.open:
+                tokens = self.affordable(grant.wanted, grant.price, grant.most_read)
+                if tokens < grant.wanted and self.open:
                     return
                 grant.tokens, grant.after_tokens = tokens, self.serial_tokens
                 self._reserved += tokens
@@ -121,8 +148,6 @@ class Ledger:
         self._reserved_cost -= grant.most_cost
         self.generated += grant.spent
         self.serial_tokens = max(self.serial_tokens, grant.after_tokens + grant.spent)
-        self.cost += (
-            grant.price.of(grant.reply.prefilled, grant.spent) if grant.reply.exact else grant.most_cost
-        )
-        self.estimated |= not grant.reply.exact
+        self.cost += grant.cost
+        self.estimated |= grant.reply.estimated or not grant.reply.exact
         self._serve()

@@ -1,6 +1,9 @@
 """Sum up a search: its best answer, its bill and its trace."""
 
+from collections.abc import Iterable
+
 from uarcs.core.context import Context
+from uarcs.core.errors import UpstreamError
 from uarcs.core.node import Node
 from uarcs.core.pool import Solution, best_of
 from uarcs.core.result import Candidate, Progress, Usage, Work
@@ -34,6 +37,27 @@ def candidates(context: Context) -> list[Candidate]:
         )
         for each in solutions
     ]
+
+
+def notes(context: Context, candidates: list[Candidate]) -> list[str]:
+    """A server's own words are never among them."""
+    said = list(context.notes)
+    if cut_off := sum(candidate.ending == "truncated" for candidate in candidates):
+        said.append(f"{cut_off} of {len(candidates)} solutions were cut off and had no vote")
+    if context.failures:
+        said.append(
+            f"{len(context.failures)} of the samples failed and had no vote: {reasons(context.failures)}"
+        )
+    tries = [each for source in context.sources if source.solves for each in source.failed_tries]
+    # Such calls explain a bill that is too high, or an answer that is missing.
+    if tries and not context.failures and (context.ledger.estimated or not context.pool.tally()):
+        said.append(f"{len(tries)} of the calls failed: {reasons(tries)}")
+    return said
+
+
+def reasons(errors: Iterable[UpstreamError]) -> str:
+    """As the end of a note."""
+    return "; ".join(sorted({error.public[0].lower() + error.public[1:].rstrip(".") for error in errors}))
 
 
 def votes(context: Context) -> dict[str, int]:

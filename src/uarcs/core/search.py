@@ -9,7 +9,7 @@ from typing import Any
 
 from uarcs.core import report
 from uarcs.core.context import Context
-from uarcs.core.errors import BudgetSpent
+from uarcs.core.errors import BudgetSpent, Fruitless
 from uarcs.core.node import Node
 from uarcs.core.result import Ending, Progress, Result
 from uarcs.core.tasks import cancel_all
@@ -37,6 +37,7 @@ class Search:
         watch: Callable[[Progress], None] | None = None,
     ) -> Result:
         self._started, self.context.watched = time.monotonic(), bool(watch)
+        self.context.timed = deadline is not None or bool(watch)
         endings: dict[asyncio.Task[Any], Ending] = {}
         if interrupt:
             endings[asyncio.create_task(interrupt.wait())] = "interrupted"
@@ -62,7 +63,13 @@ class Search:
         ending: Ending = "finished"
         try:
             self.pick = await self.strategy(context)
+        except* Fruitless:
+            pass
         except* BudgetSpent:
+            ending = "budget"
+        try:
+            await context.finish_cut_off()
+        except BudgetSpent:
             ending = "budget"
         if context.verifier:
             try:
@@ -109,13 +116,11 @@ class Search:
     def result(self, ending: Ending) -> Result:
         context = self.context
         best, candidates = report.best_solution(context, self.pick), report.candidates(context)
-        notes = list(context.notes)
-        if cut_off := sum(candidate.ending == "truncated" for candidate in candidates):
-            notes.append(f"{cut_off} of {len(candidates)} solutions were cut off and had no vote")
-        if context.failures:
-            if not best.node.position:
-                raise context.failures[-1]
-            notes.append(f"{len(context.failures)} of the samples failed and had no vote")
+        written = any(candidate.ending != "failed" for candidate in candidates)
+        stopped = ending in ("deadline", "interrupted") and best.node.position
+        if context.failures and not (written or stopped):
+            raise context.failures[-1]
+        notes = report.notes(context, candidates)
         confidence = context.calibrate(context, best)
         if isinstance(confidence, str):
             notes.append(f"no confidence is given: {confidence}")

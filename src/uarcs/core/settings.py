@@ -36,3 +36,9 @@ class Settings:
     """Samples that take hardly longer than one, where a local model has nothing to do but this question."""
     larger: Backend | None = None
     """The model that a cascade falls back on."""
+    elastic: bool = False
+    """`max_tokens` is a default, and may be raised."""
+    solutions_in_budget: int = 0
+    """Where `budget` is a default, how many solutions it grows to hold as their cap is raised."""
+    calibrated: bool = False
+    """A profile's confidence depends on who answers each call."""

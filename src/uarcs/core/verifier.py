@@ -50,4 +50,5 @@ class Verifier(ABC):
         return True
 
     @abstractmethod
-    async def score(self, context: Context, nodes: Sequence[Node]) -> list[Score]: ...
+    async def score(self, context: Context, nodes: Sequence[Node]) -> Sequence[Score | None]:
+        """None is for a node that it tried and failed to score."""

@@ -77,7 +77,9 @@ class JudgeGrader:
     def __call__(self, problem: Problem, text: str) -> bool:
         reference = f"\nA right answer, for reference: {quoted(problem.answer)}" if problem.answer else ""
         judge = replace(self._judge, rubric=self._judge.rubric.strip() + reference)
-        thinks = self._solver.load().info.thinks
+        # Whether a served model thinks shows only in its replies.
+        info = self._solver.load().info
+        thinks = info.thinks or "remote" in info.capabilities
         reply = self._solver.solve(
             judge.prompt(problem.question, [text]),
             strategy="greedy",

@@ -71,6 +71,7 @@ class Replay(Context):
         self.root = origin.root
         self.tree.sources[self.root] = self.source
         self.source.replayed = True
+        self.source.raise_cap(source.max_tokens)
         self.exhausted = False
         """The strategy wanted more samples than there are."""
         self._samples, self._order = samples, iter(order)

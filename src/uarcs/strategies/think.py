@@ -13,7 +13,7 @@ _LEAST_ROOM = 48
 async def think(context: Context, *, waits: Count = 16) -> None:
     context.require_continuation()
     context.pool.weigh = by_lateness
-    context.source.max_tokens = context.settings.budget
+    context.source.max_tokens, context.source.elastic = context.ledger.budget, False
     try:
         (tip,) = await context.sample(1)
         for _ in range(waits):

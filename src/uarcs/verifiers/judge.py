@@ -12,8 +12,9 @@ from typing import Any, Literal
 from uarcs.answers.markup import without_reasoning
 from uarcs.core.backend import Backend
 from uarcs.core.context import Context
-from uarcs.core.errors import UarcsError
+from uarcs.core.errors import CallFailed, PromptTooLong, UarcsError
 from uarcs.core.node import Node
+from uarcs.core.report import reasons
 from uarcs.core.tasks import settle
 from uarcs.core.verifier import Score, Verifier
 
@@ -43,8 +44,15 @@ _VERDICTS = {
 }
 
 
-class NoVerdict(UarcsError):
-    pass
+class NoVerdict(CallFailed):
+    public = "The judge gave no verdict."
+
+
+class _Default(int):
+    """A number that the user did not give."""
+
+
+_USUAL_TOKENS = _Default(256)
 
 
 @dataclass
@@ -55,7 +63,8 @@ class Judge(Verifier):
     model: str | Path | Backend | None = None
     """None is the model that writes the candidates."""
     mode: Literal["score", "choose"] = "score"
-    generated_tokens: int = 256
+    generated_tokens: int = _USUAL_TOKENS
+    """A hard cap if it is given. Otherwise a judge that needs more, as to think, gets it."""
     _loading: threading.Lock = field(default_factory=threading.Lock, init=False, repr=False)
 
     def __post_init__(self) -> None:
@@ -71,26 +80,32 @@ class Judge(Verifier):
         if not isinstance(self.model, str | Path | None):
             context.require_price(self.model)
 
-    async def score(self, context: Context, nodes: Sequence[Node]) -> list[Score]:
+    async def score(self, context: Context, nodes: Sequence[Node]) -> list[Score | None]:
         if self.mode == "score":
             marks = await settle(self._ask(context, [node], range(_TOP_SCORE + 1)) for node in nodes)
-            return [Score(mark / _TOP_SCORE) for mark in marks]
+            return [None if mark is None else Score(mark / _TOP_SCORE) for mark in marks]
         order = random.Random(f"{context.settings.seed} {context.settings.question}").sample(
             list(nodes), len(nodes)
         )
-        best = (
-            order[int(await self._ask(context, order, range(1, len(order) + 1))) - 1]
-            if len(order) > 1
-            else order[0]
-        )
-        return [Score(float(node is best)) for node in nodes]
+        best = await self._ask(context, order, range(1, len(order) + 1)) if len(order) > 1 else 1
+        return [None if best is None else Score(float(node is order[int(best) - 1])) for node in nodes]
 
-    async def _ask(self, context: Context, nodes: list[Node], allowed: range) -> float:
+    async def _ask(self, context: Context, nodes: list[Node], allowed: range) -> float | None:
         assert not isinstance(self.model, str | Path)
         texts = [context.tree.text_of(node) for node in nodes]
         message = {"role": "user", "content": self.prompt(context.settings.question, texts)}
-        reply = await context.consult([message], self.generated_tokens, self.model)
-        return self.verdict(reply.text, allowed)
+        elastic = isinstance(self.generated_tokens, _Default)
+        enough = (lambda text: self._mark(text, allowed) is not None) if elastic else None
+        try:
+            reply = await context.consult([message], self.generated_tokens, self.model, enough)
+            return self.verdict(reply.text, allowed)
+        except CallFailed as failure:
+            reason = reasons([failure])
+        except PromptTooLong:
+            reason = "the prompt is too long for the judge's context"
+        if (note := f"a candidate has no score: {reason}") not in context.notes:
+            context.notes.append(note)
+        return None
 
     def prompt(self, question: str, texts: list[str]) -> str:
         replies = "\n\n".join(
@@ -102,11 +117,16 @@ class Judge(Verifier):
         )
 
     def verdict(self, reply: str, allowed: range = range(_TOP_SCORE + 1)) -> float:
-        verdicts = {float("".join(found)) for found in _VERDICTS[self.mode].findall(without_reasoning(reply))}
+        if (mark := self._mark(reply, allowed)) is None:
+            raise NoVerdict(
+                f"The judge gave no single verdict ({reply[:120]!r}); use a stronger judge.", False
+            )
+        return mark
+
+    def _mark(self, reply: str, allowed: range) -> float | None:
+        marks = {float("".join(found)) for found in _VERDICTS[self.mode].findall(without_reasoning(reply))}
         # Two different verdicts could mean that one was quoted from a candidate.
-        if len(verdicts) != 1 or not allowed[0] <= (verdict := verdicts.pop()) <= allowed[-1]:
-            raise NoVerdict(f"The judge gave no single verdict ({reply[:120]!r}); use a stronger judge.")
-        return verdict
+        return mark if len(marks) == 1 and allowed[0] <= (mark := marks.pop()) <= allowed[-1] else None
 
 
 def quoted(text: str) -> str:

@@ -2,61 +2,61 @@
 
 import asyncio
 import json
-import re
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from typing import Any
 
 import aiohttp
 
-from uarcs.backends.http.connection import Connection, Rejected
-from uarcs.backends.http.replies import as_span, estimated_tokens, message_text, without_start
-from uarcs.core.backend import Capability, Message, ModelInfo, Prompt, Reply, Request
-from uarcs.core.defaults import DEFAULT_MODEL
-from uarcs.core.errors import CallFailed, UarcsError, UpstreamError
+from uarcs.backends.http import ollama
+from uarcs.backends.http.catalogue import Catalogue, snapshot_marks
+from uarcs.backends.http.connection import Connection, parsed
+from uarcs.backends.http.failures import REJECTIONS, failure_of
+from uarcs.backends.http.limiter import Limiter
+from uarcs.backends.http.quirks import TOP_LOGPROBS, Quirks, fewer_tokens
+from uarcs.backends.http.replies import settle
+from uarcs.backends.http.spans import as_span, estimated_tokens
+from uarcs.backends.http.streams import Completion, follow
+from uarcs.core.backend import Capability, Identity, Message, ModelInfo, Prompt, Reply, Request
+from uarcs.core.errors import CallFailed, PromptTooLong, UarcsError, UpstreamError
 from uarcs.core.identity import stream_key
 from uarcs.core.span import Span
 
 _CONTINUE = {"continue_final_message": True, "add_generation_prompt": False}
 _CONTINUATION_FIELDS: dict[str, dict[str, bool]] = {"vllm": _CONTINUE, "sglang": _CONTINUE, "llamacpp": {}}
-"""By the `owned_by` that a server gives its models."""
-_OPTIONAL_FIELDS = {
-    "logprobs": ("logprobs", "top_logprobs"),
-    "seed": ("seed",),
-    "stream_options": ("stream_options",),
-}
-_TOP_LOGPROBS = 10
+_STREAM_TYPES = ("text/event-stream", "application/x-ndjson")
 _UNKNOWN_CONTEXT = 2**24
-_THINKERS = re.compile(r"qwen3|qwq|deepseek-r|gpt-oss|gpt-5|\bo[134]\b|think|reason", re.IGNORECASE)
+_SPARE_TOKENS = 96
+"""Of the context, for the chat template and for forcing an answer."""
+_SILENT_SECONDS, _SECONDS_A_TOKEN = 600, 0.1
 
 
 class HttpBackend:
     def __init__(self, base_url: str, model: str, connections: int) -> None:
-        self._connection = Connection(base_url, connections)
+        self._connection, self._limiter = Connection(base_url), Limiter(connections)
+        self._catalogue = Catalogue(self._connection)
         with ThreadPoolExecutor(1) as thread:
-            listed = thread.submit(asyncio.run, self._models()).result()
-        if model == DEFAULT_MODEL and listed and model not in listed:
-            if len(listed) > 1:
-                raise UarcsError(
-                    f"The server has several models; give --model one of {', '.join(list(listed)[:8])}."
-                )
-            (model,) = listed
-        card = listed.get(model) or (next(iter(listed.values())) if len(listed) == 1 else {})
-        self._continuation = _CONTINUATION_FIELDS.get(card.get("owned_by", ""))
+            self._card = card = thread.submit(asyncio.run, self._catalogue.card(model)).result()
+        self._continuation = _CONTINUATION_FIELDS.get(card.server)
         capabilities: set[Capability] = {"logprobs", "remote"}
         if self._continuation is not None:
             capabilities.add("continuation")
-        parameters = (card.get("meta") or {}).get("n_params", 0)
+        context = card.context or _UNKNOWN_CONTEXT
         self.info = ModelInfo(
-            model,
-            f"served {model}",
-            parameters,
-            _UNKNOWN_CONTEXT,
-            bool(_THINKERS.search(model)),
+            card.name,
+            f"served {card.name}",
+            card.parameters,
+            context,
+            None,
             frozenset(capabilities),
+            card.marks,
         )
-        self._dropped: set[str] = set()
-        self._limit_field = "max_tokens"
+        self._quirks = Quirks()
+        self._snapshot: dict[str, str] = {}
+
+    async def identify(self) -> Identity:
+        return Identity(self.info.revision, await self._catalogue.present_marks(self._card) | self._snapshot)
 
     async def render(self, messages: tuple[Message, ...], extras: Mapping[str, Any]) -> Prompt:
         """The server applies its own template, and counts the prompt on every call."""
@@ -70,32 +70,40 @@ class HttpBackend:
 
     async def generate(self, request: Request, reply: Reply) -> None:
         reply.exact = True
-        async with self._connection.slot() as session:
-            while True:
-                body = self._body(request)
-                try:
-                    return await self._post(session, body, request, reply)
-                except Rejected as rejection:
-                    if not self._adapt(str(rejection), body):
-                        raise
+        async with self._limiter.slot(request.question):
+            if request.proceed:
+                request.proceed()
+            await self._negotiate(request, reply)
+        if reply.thought or (self.info.thinks is None and reply.span.final):
+            self.info = replace(self.info, thinks=reply.thought)
 
-    async def _models(self) -> dict[str, dict[str, Any]]:
-        try:
-            async with (
-                self._connection.slot() as session,
-                session.get(
-                    f"{self._connection.base_url}/models",
-                    allow_redirects=False,
-                    timeout=aiohttp.ClientTimeout(30),
-                ) as response,
-            ):
-                return {card["id"]: card for card in (await response.json(content_type=None))["data"]}
-        except (aiohttp.ClientError, TimeoutError) as error:
-            raise UpstreamError(
-                f"No server answers at {self._connection.base_url}; check --base-url."
-            ) from error
-        except ValueError, KeyError, TypeError:
-            return {}
+    async def _negotiate(self, request: Request, reply: Reply) -> None:
+        """Change the request's form until the server takes it. A refusal costs nothing."""
+        body, known = self._body(request), self._quirks
+        read = sum(estimated_tokens(str(message.get("content"))) for message in body["messages"])
+        # The prompt's length is a guess. Where that leaves little room, the server is left to say.
+        room = self.info.context_length - read - _SPARE_TOKENS
+        fitted = min(request.max_tokens, room) if room > self.info.context_length // 8 else request.max_tokens
+        quirks, tokens = known, fitted
+        while True:
+            sent = quirks.spelled(body, request, tokens)
+            try:
+                await self._post(sent, read, request, reply)
+                break
+            except UpstreamError as refusal:
+                if refusal.status not in REJECTIONS:
+                    raise
+                if isinstance(refusal, PromptTooLong):
+                    tokens = fewer_tokens(refusal, sent[quirks.limit_field], tokens == fitted) or tokens
+                else:
+                    quirks = quirks.after(refusal, sent)
+                if quirks.spelled(body, request, tokens) == sent:
+                    raise
+        # Only a change that worked is kept, so that one odd request cannot spoil the rest.
+        if quirks != known:
+            self._quirks = quirks
+        if "temperature" not in sent:
+            reply.notes.add("the server takes no temperature, so it sampled at its own")
 
     def _body(self, request: Request) -> dict[str, Any]:
         body: dict[str, Any] = {
@@ -104,7 +112,6 @@ class HttpBackend:
             "messages": list(request.prompt.messages),
             "temperature": request.path[-1].temperature,
             "seed": int(stream_key(self.info.revision, request), 16) + len(request.prefix) & 0x7FFFFFFF,
-            self._limit_field: request.max_tokens,
         }
         if request.prefix_text.strip():
             if self._continuation is None:
@@ -115,100 +122,52 @@ class HttpBackend:
             body["messages"].append({"role": "assistant", "content": request.prefix_text.rstrip()})
             body |= self._continuation
         if request.logprobs or request.stop:
-            body |= {"logprobs": True, "top_logprobs": _TOP_LOGPROBS}
-        elif request.live and "tools" not in body:
+            body |= {"logprobs": True, "top_logprobs": TOP_LOGPROBS}
+        # What is streamed of a continuation may be the text that was sent.
+        if request.live and "tools" not in body and not request.prefix_text:
             body |= {"stream": True, "stream_options": {"include_usage": True}}
-        return {field: value for field, value in body.items() if field not in self._dropped}
+        return body
 
-    def _adapt(self, complaint: str, body: dict[str, Any]) -> bool:
-        """Do without a field of our own that the server has refused, from now on."""
-        if "max_completion_tokens" in complaint and "max_tokens" in body:
-            self._limit_field = "max_completion_tokens"
-            return True
-        refused = [name for name in _OPTIONAL_FIELDS if name in body and name in complaint.lower()]
-        self._dropped.update(field for name in refused for field in _OPTIONAL_FIELDS[name])
-        return bool(refused)
-
-    async def _post(
-        self, session: aiohttp.ClientSession, body: dict[str, Any], request: Request, reply: Reply
-    ) -> None:
-        reply.exact = False
-        reply.prefilled = sum(estimated_tokens(str(message.get("content"))) for message in body["messages"])
+    async def _post(self, body: dict[str, Any], read: int, request: Request, reply: Reply) -> None:
+        reply.exact, reply.prefilled = False, read
         try:
-            async with session.post(
-                f"{self._connection.base_url}/chat/completions", json=body, allow_redirects=False
-            ) as response:
-                if response.status != 200:
-                    reply.exact, reply.prefilled = True, 0
-                await self._connection.check(response)
-                streamed = response.content_type == "text/event-stream"
-                completion = await (
-                    _follow(response, reply) if streamed else response.json(content_type=None)
-                )
+            completion = await self._complete(body, request, reply)
             if completion.get("error"):
-                raise CallFailed(f"The server failed: {self._connection.said(json.dumps(completion))}")
-            _settle(completion, request, reply)
-        except aiohttp.ClientConnectorError as error:
-            reply.exact, reply.prefilled = True, 0
-            raise CallFailed("The server cannot be reached.") from error
+                raise failure_of(200, {}, json.dumps(completion), self._connection.key)
+            settle(completion, request, reply)
         except (
-            aiohttp.ClientError,
-            TimeoutError,
-            ValueError,
-            LookupError,
-            TypeError,
-            AttributeError,
+            aiohttp.ClientConnectorError,
+            aiohttp.ConnectionTimeoutError,
+            aiohttp.ClientHttpProxyError,
         ) as error:
-            # Text that was streamed may already be with the user, so it cannot be replaced by a retry.
-            raise CallFailed(
-                f"The server's reply broke off or made no sense ({type(error).__name__}).", not reply.span
-            ) from error
+            reply.exact, reply.prefilled = True, 0
+            public = "The model's server cannot be reached."
+            raise CallFailed(public, public=public) from error
+        except (aiohttp.ClientError, TimeoutError, EOFError) as error:
+            public = "The connection to the model's server broke off."
+            raise CallFailed(f"{public[:-1]} ({type(error).__name__}).", public=public) from error
+        except (ValueError, LookupError, TypeError, AttributeError) as error:
+            public = "The server's reply made no sense."
+            raise CallFailed(f"{public[:-1]} ({type(error).__name__}).", public=public) from error
+        if snapshot := snapshot_marks(self.info.name, completion):
+            self._snapshot = snapshot
+            if not snapshot.keys() <= self.info.marks.keys():
+                self.info = replace(self.info, marks={**self.info.marks, **snapshot})
 
-
-async def _follow(response: aiohttp.ClientResponse, reply: Reply) -> dict[str, Any]:
-    """Show a stream's text as it comes, and return what the same call would have given unstreamed."""
-    pieces, reason, usage = [], None, None
-    async for line in response.content:
-        if line.startswith(b"data:") and line[5:].strip() != b"[DONE]":
-            chunk = json.loads(line[5:])
-            usage = chunk.get("usage") or usage
-            for choice in chunk["choices"]:
-                reason = choice.get("finish_reason") or reason
-                if piece := message_text(choice.get("delta") or {}):
-                    pieces.append(piece)
-                    reply.span += as_span(piece, 1)
-    if reason is None:
-        raise ValueError("the stream ended early")
-    return {"choices": [{"message": {"content": "".join(pieces)}, "finish_reason": reason}], "usage": usage}
-
-
-def _settle(completion: dict[str, Any], request: Request, reply: Reply) -> None:
-    choice, usage = completion["choices"][0], completion.get("usage") or {}
-    text, cut_off = (
-        message_text(choice["message"]),
-        choice.get("finish_reason") in ("length", "content_filter"),
-    )
-    logprobs = (choice.get("logprobs") or {}).get("content")
-    sent = request.prefix_text.rstrip()
-    # A server may repeat the text that it was asked to continue.
-    text = (
-        text.removeprefix(sent)
-        if len(text) > len("".join(each["token"] for each in logprobs or ()))
-        else text
-    )
-    guessed = (
-        request.max_tokens
-        if cut_off
-        else min(len(logprobs or ()) or estimated_tokens(text), request.max_tokens)
-    )
-    span = as_span(text, max(usage.get("completion_tokens") or guessed, 1), logprobs, final=not cut_off)
-    unsent = len(request.prefix_text) - len(sent)
-    reply.span = without_start(span, len(text) - len(text.lstrip())) if unsent else span
-    if "completion_tokens" in usage:
-        reply.exact, reply.prefilled = True, usage.get("prompt_tokens") or 0
-    if choice["message"].get("content") is None and not text and not cut_off and not sent:
-        raise CallFailed("The server's reply had no content.", retry=False)
-    if request.stop and not logprobs and text.strip():
-        reply.notes.add("the server gives no logprobs, so every step's entropy reads as 0")
-    elif logprobs:
-        reply.notes.add(f"entropy is estimated from the top {_TOP_LOGPROBS} logprobs")
+    async def _complete(self, body: dict[str, Any], request: Request, reply: Reply) -> Completion:
+        url, is_ollama = f"{self._connection.base_url}/chat/completions", self._card.server == "ollama"
+        translate = ollama.as_completion if is_ollama else dict
+        if is_ollama:
+            reply.notes.update(
+                f"Ollama has no `{name}`, so it had no effect" for name in ollama.ignored(body)
+            )
+            url, body = f"{self._connection.root_url}/{ollama.ROUTE}", ollama.native(body)
+        seconds = _SILENT_SECONDS + _SECONDS_A_TOKEN * request.max_tokens
+        async with self._connection.open(url, seconds, body) as response:
+            if response.status != 200:
+                reply.exact, reply.prefilled = True, 0
+                said = await response.text(errors="replace")
+                raise failure_of(response.status, response.headers, said, self._connection.key)
+            if response.content_type in _STREAM_TYPES:
+                return await follow(response.content, reply, translate)
+            return translate(parsed(await response.read()))

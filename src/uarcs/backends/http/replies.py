@@ -1,69 +1,93 @@
-"""From a server's chat completion to a span of tokens."""
+"""What a chat completion holds, and how it ended."""
 
-import codecs
 import json
-from itertools import pairwise
-from math import exp, log
+import re
 from typing import Any
 
-from uarcs.core.backend import TOOL_CALLS
-from uarcs.core.span import Span
+from uarcs.backends.http.failures import DECLINED
+from uarcs.backends.http.quirks import TOP_LOGPROBS
+from uarcs.backends.http.spans import as_span, estimated_tokens, whole_characters, without_start
+from uarcs.backends.http.usage import counts_in
+from uarcs.core.backend import TOOL_CALLS, Reply, Request
+from uarcs.core.errors import CallFailed
 
-_CHARS_PER_TOKEN = 4
-_LOWEST_LOGPROB = -30.0
+_FINISHED = re.compile(
+    r"|stop(?:_sequence)?|eos(?:_token)?|end_turn|completed?|tool_(?:calls?|use)|function_call"
+)
+_CUT_OFF = re.compile(r"(?:model_)?length|max_(?:output_)?tokens|repetition")
+_DECLINED = re.compile(r"content_filter.*|refusal|safety|recitation|prohibited_content|sensitive")
+_THINKING_IN_TEXT = re.compile(r"\A\s*(?:<think>|<thought>|\[THINK\])\s*(?!</|\[/)\S|[^>\s]\s*</think>")
+_LONG_THOUGHT_TOKENS = 1024
+_SMALLEST_CONTEXT = 128
 
 
-def estimated_tokens(text: str) -> int:
-    return -(-len(text) // _CHARS_PER_TOKEN)
-
-
-def message_text(message: dict[str, Any]) -> str:
-    text = (message.get("content") or "").replace(TOOL_CALLS[0], "")
-    return text + TOOL_CALLS + json.dumps(message["tool_calls"]) if message.get("tool_calls") else text
-
-
-def as_span(
-    text: str, tokens: int, logprobs: list[dict[str, Any]] | None = None, final: bool = False
-) -> Span:
-    """Exactly `tokens` long, so that positions and the bill agree with the server's count.
-
-    Tokens with no text, such as hidden reasoning, are empty. Without logprobs the text is cut evenly.
-    A server takes text, so the ids mean nothing.
-    """
-    decoder = codecs.getincrementaldecoder("utf-8")("replace")
-    listed = logprobs or []
-    pieces = [decoder.decode(bytes(each["bytes"])) if each.get("bytes") else each["token"] for each in listed]
-    # Some servers list the end-of-turn token, and its text.
-    if pieces and "".join(pieces[:-1]) == text:
-        pieces[-1] = ""
-    entropies = [_entropy(each.get("top_logprobs") or [each]) for each in listed]
-    chosen = [max(each["logprob"] or 0.0, _LOWEST_LOGPROB) for each in listed]
-    if "".join(pieces) != text or len(pieces) > tokens:
-        edges = [len(text) * index // tokens for index in range(tokens + 1)]
-        pieces = [text[start:end] for start, end in pairwise(edges)]
-    return Span(
-        (0,) * tokens,
-        _padded(pieces, tokens, ""),
-        _padded(entropies, tokens, 0.0),
-        _padded(chosen, tokens, 0.0),
-        final=final,
+def text_and_reasoning(message: dict[str, Any]) -> tuple[str, str]:
+    content, reasoning = (
+        message.get("content") or "",
+        message.get("reasoning_content") or message.get("reasoning"),
     )
+    if isinstance(content, list):
+        reasoning = reasoning or _words([part.get("thinking") for part in content])
+        content = _words([part for part in content if part.get("type", "text") in ("text", "output_text")])
+    return content.replace(TOOL_CALLS[0], ""), _words(reasoning)
 
 
-def without_start(span: Span, chars: int) -> Span:
-    """The same tokens, less their first `chars` characters."""
-    pieces = []
-    for piece in span.pieces:
-        pieces.append(piece[chars:])
-        chars = max(chars - len(piece), 0)
-    return Span(span.ids, tuple(pieces), span.entropies, span.logprobs, final=span.final)
+def settle(completion: dict[str, Any], request: Request, reply: Reply) -> None:
+    """Fill in the reply, bill included, and only then raise if it is no solution."""
+    choice = completion["choices"][0]
+    message, reason = choice.get("message") or {}, str(choice.get("finish_reason") or "").lower()
+    text, reasoning = text_and_reasoning(message)
+    text, logprobs = whole_characters(text), (choice.get("logprobs") or {}).get("content") or []
+    sent, cut_off = request.prefix_text.rstrip(), bool(_CUT_OFF.fullmatch(reason))
+    # A server may repeat the text that it was asked to continue.
+    if sent and len(text) > sum(len(each["token"]) for each in logprobs):
+        text = text.removeprefix(sent)
+    if calls := message.get("tool_calls"):
+        text += TOOL_CALLS + json.dumps(json.loads(whole_characters(json.dumps(calls, ensure_ascii=False))))
+
+    counts = counts_in(completion.get("usage") or {})
+    unseen = counts.reasoning or estimated_tokens(reasoning)
+    guessed = request.max_tokens if cut_off else max(len(logprobs), estimated_tokens(text) + unseen)
+    tokens = max(counts.generated or min(guessed, request.max_tokens), 1)
+    span = as_span(text, tokens, logprobs, final=not cut_off, unseen=unseen)
+    reply.span = without_start(span, len(text) - len(text.lstrip())) if sent != request.prefix_text else span
+    reply.exact, reply.estimated = counts.generated > 0, not counts.stated
+    reply.prefilled = counts.prompt or reply.prefilled
+
+    if (refusal := message.get("refusal")) or _DECLINED.fullmatch(reason):
+        words = " ".join(whole_characters(str(refusal or reason)).split())[:200]
+        raise CallFailed(f"{DECLINED[:-1]}: {words}", retry=False, public=DECLINED)
+    if choice.get("error") or not (cut_off or _FINISHED.fullmatch(reason)):
+        public = "The model's server stopped a reply with an error."
+        raise CallFailed(f"{public[:-1]} (finish_reason {reason[:40]!r}).", retry=False, public=public)
+    if message.get("content") is None and not (text or cut_off or sent):
+        public = "The server's reply had no content."
+        raise CallFailed(public, retry=False, public=public)
+
+    thought = bool(unseen or (cut_off and not text and not sent) or _THINKING_IN_TEXT.search(text))
+    reply.thought = thought and (cut_off or tokens >= _LONG_THOUGHT_TOKENS)
+    if not sent and request.prompt.thinking not in (None, thought):
+        reply.notes.add(f"the model {'thought' if thought else 'showed no thinking'}, against --thinking")
+    if cut_off and tokens < request.max_tokens:
+        reply.notes.add("a reply was cut off at the server's context, or at its longest reply")
+    if counts.prompt >= _SMALLEST_CONTEXT and counts.prompt < _words_in_prompt(request):
+        reply.notes.add(
+            "the server read fewer tokens than the prompt has words: its context may be too short"
+        )
+    if logprobs:
+        reply.notes.add(f"entropy is estimated from the top {TOP_LOGPROBS} logprobs")
+    elif request.stop and text.strip():
+        reply.notes.add("the server gives no logprobs, so every step's entropy reads as 0")
 
 
-def _padded(values: list[Any], length: int, filler: Any) -> tuple[Any, ...]:
-    return (*values[:length], *[filler] * (length - len(values)))
+def _words(part: Any) -> str:
+    """Of a string, a part with `text`, or a list of such."""
+    if isinstance(part, list):
+        return "".join(map(_words, part))
+    return _words(part.get("text")) if isinstance(part, dict) else str(part or "")
 
 
-def _entropy(top: list[dict[str, Any]]) -> float:
-    """A lower bound: whatever lies outside the top few counts as one more token."""
-    chances = [exp(max(each["logprob"] or 0.0, _LOWEST_LOGPROB)) for each in top]
-    return -sum(chance * log(chance) for chance in (*chances, 1 - sum(chances)) if chance > 0)
+def _words_in_prompt(request: Request) -> int:
+    """Few enough that indentation, of which one token holds much, does not count."""
+    texts = (str(message.get("content")) for message in request.prompt.messages)
+    return sum(text.count(" ") - 2 * text.count("  ") for text in texts)
