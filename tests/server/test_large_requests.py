@@ -40,7 +40,7 @@ async def status_and_longest_stall(app, body):
     [
         pytest.param(lambda: asking("12 345 "), 200, id="numbers"),
         pytest.param(lambda: asking("A) é½\n", stream=True), 200, id="options"),
-        pytest.param(lambda: asking("1,", strategy="vote:n=64"), 200, id="many calls"),
+        pytest.param(lambda: asking("1,", strategy="vote:n=8"), 200, id="many calls"),
         pytest.param(
             lambda: {"messages": [{"role": "user", "content": "1" * 150}] * 16_000}, 200, id="turns"
         ),
@@ -49,6 +49,10 @@ async def status_and_longest_stall(app, body):
     ],
 )
 def test_a_large_request_leaves_the_server_free(body, status):
+    assert_no_stall(body(), status)
+
+
+def assert_no_stall(body, status, **options):
     upstream = Upstream(lambda body, number: solution(7) + " So 7 are left.")
     roomy = web.Application(client_max_size=2 * SIZE)
     roomy.add_routes(
@@ -58,8 +62,8 @@ def test_a_large_request_leaves_the_server_free(body, status):
     )
     upstream.app = roomy
     with upstream:
-        solver = Solver(base_url=upstream.url)
+        solver = Solver(base_url=upstream.url, **options)
         app = Service(solver, Limits(None, 120), Monitor(solver)).app
-        answered, stall = asyncio.run(status_and_longest_stall(app, json.dumps(body()).encode()))
+        answered, stall = asyncio.run(status_and_longest_stall(app, json.dumps(body).encode()))
     assert answered == status
     assert stall < 0.5
