@@ -104,7 +104,7 @@ def test_wrong_truncated_and_failed_are_counted_apart():
         evaluation = uarcs.evaluate(SEVENS[:4], base_url=upstream.url, strategies=["vote:n=2"])
     (row,) = evaluation.summary()
     assert [row[name] for name in ("accuracy", "wrong", "truncated", "failed")] == [0.25] * 4
-    assert "On 1 of 4 questions (3), a search failed." in evaluation.setup.notes[0]
+    assert "On 1 of 4 questions (3), a search failed." in " ".join(evaluation.setup.notes)
 
 
 def test_a_server_that_always_fails_ends_the_run():

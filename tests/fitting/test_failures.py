@@ -1,13 +1,15 @@
+import asyncio
 import json
 import re
 
 import pytest
 from reasoner import Reasoner, mixed, question_of
-from upstream import Upstream
+from upstream import Upstream, completion
 
 import uarcs
 from uarcs import UarcsError
 from uarcs.core.errors import CallFailed, UpstreamError
+from uarcs.fitting.rollouts import roll_out
 from uarcs.verifiers.judge import NoVerdict
 
 SHORT = {"max_tokens": 60, "samples": 4, "trials": 0}
@@ -86,6 +88,18 @@ def test_a_model_that_serves_nothing_is_not_asked_every_question(error, most):
     with pytest.raises(type(error), match=str(error)):
         uarcs.fit(mixed(0, 200), model, **SHORT)
     assert len(model.asked) <= most
+
+
+def test_solutions_that_a_default_cap_cut_off_are_finished_before_they_are_marked():
+    def reply(body, _):
+        room = body.get("max_tokens") or body["max_completion_tokens"]
+        return (
+            completion("The answer is 1.", tokens=3000) if room > 3000 else completion("So", "length", room)
+        )
+
+    with Upstream(reply) as upstream, uarcs.Solver(base_url=upstream.url) as solver:
+        found = asyncio.run(roll_out(solver, ASKED[0], 2, 10**6, branch=False))
+    assert list(found.right.values()) == [True, True]
 
 
 def test_a_fit_on_a_server_without_onnxruntime_says_so_before_any_call(monkeypatch, tmp_path):

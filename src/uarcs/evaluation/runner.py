@@ -22,8 +22,11 @@ from uarcs.evaluation.trial import Trial
 
 _INDEPENDENT = ("vote", "weighted-vote", "best-of-n", "adaptive-vote")
 _CHECKED_OF_A_KIND = 4
-_ROUTINE_NOTES = ("no confidence is given", "were cut off and had no vote")
-"""The report has figures for these."""
+_ROUTINE_NOTES = (
+    *("no confidence is given", "were cut off and had no vote", "entropy is estimated"),
+    *("it gave up", "won for this difficulty"),
+)
+"""These tell of a search that went as it should, or of what the report has figures for."""
 
 
 @dataclass

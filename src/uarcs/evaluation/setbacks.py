@@ -9,13 +9,12 @@ from contextlib import asynccontextmanager
 
 from uarcs.core.errors import CallFailed, PromptTooLong, UarcsError, UpstreamError
 from uarcs.evaluation.datasets import Problem
-from uarcs.verifiers.judge import NoVerdict
 
-QUESTION_FAILURES = (CallFailed, PromptTooLong, NoVerdict)
+QUESTION_FAILURES = (CallFailed, PromptTooLong)
 """Any other error, such as a bad key, would meet every question, and ends the run."""
 
 _FAILED_QUESTIONS_TO_GIVE_UP = 32
-_NAMED_QUESTIONS, _MOST_NOTES = 3, 10
+_NAMED_QUESTIONS = 3
 _log = logging.getLogger("uarcs")
 
 
@@ -70,11 +69,8 @@ class Setbacks:
         kinds: defaultdict[str, dict[Problem, str]] = defaultdict(dict)
         for problem in problems:
             for note in self._said.get(problem, ()):
-                kinds[re.sub(r"(?<!HTTP )\b\d[\d,.]*", "", note)].setdefault(problem, note)
-        notes = [_summed(met, len(problems)) for met in sorted(kinds.values(), key=len, reverse=True)]
-        if (unshown := len(notes) - _MOST_NOTES) > 0:
-            return [*notes[:_MOST_NOTES], f"Rarer notes are left out: {unshown:,}."]
-        return notes
+                kinds[re.sub(r"\b\d[\d,.]*", "", note)].setdefault(problem, note)
+        return [_summed(met, len(problems)) for met in sorted(kinds.values(), key=len, reverse=True)]
 
 
 def _summed(met: dict[Problem, str], total: int) -> str:
@@ -86,6 +82,4 @@ def _summed(met: dict[Problem, str], total: int) -> str:
 
 def _shareable(error: UarcsError) -> str:
     """Notes go into files that people pass on, so they quote neither a server nor a judge."""
-    if isinstance(error, NoVerdict):
-        return "The judge gave no verdict."
     return error.public if isinstance(error, UpstreamError) else str(error)

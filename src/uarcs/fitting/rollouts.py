@@ -91,11 +91,14 @@ async def roll_out(
     found = Rollouts(problem, keyed=bool(grader) or problem.answer is not None)
 
     async def explore(context: Context) -> None:
-        leaves = await context.sample(samples)
+        await context.sample(samples)
+        # Solutions are marked as a search would leave them, not as a default cap first cut them off.
+        await context.finish_cut_off()
         _stop_on_failure(context)
         found.samples = context.pool.solutions
         found.groups = context.pool.tally()
         if branch:
+            leaves = [each.node for each in found.samples]
             found.rivals = await _branch(context, leaves, random.Random(problem.question))
         found.right = await asyncio.to_thread(_mark, found, context, grader)
         for solution in labelled:
