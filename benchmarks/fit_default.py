@@ -33,9 +33,8 @@ def main() -> None:
     parser.add_argument("--trials", type=int, default=TRIALS)
     arguments = parser.parse_args()
     with fit_display.progress_view() as watch:
-        profile = fit_on(
-            arguments.data, arguments.questions, trials=arguments.trials, out=arguments.out, watch=watch
-        )
+        profile = fit_on(arguments.data, arguments.questions, trials=arguments.trials, watch=watch)
+    profile.save(arguments.out)
     fit_display.show_card(profile.manifest)
 
 

@@ -9,7 +9,7 @@ from aiohttp import web
 from simulated import solution
 from upstream import Upstream
 
-from uarcs import Solver
+from uarcs import Judge, Solver
 from uarcs.monitoring.monitor import Monitor
 from uarcs.server.app import Limits, Service
 
@@ -40,7 +40,7 @@ async def status_and_longest_stall(app, body):
     [
         pytest.param(lambda: asking("12 345 "), 200, id="numbers"),
         pytest.param(lambda: asking("A) é½\n", stream=True), 200, id="options"),
-        pytest.param(lambda: asking("1,", strategy="vote:n=8"), 200, id="many calls"),
+        pytest.param(lambda: asking("1,", strategy="vote:n=64"), 200, id="many calls"),
         pytest.param(
             lambda: {"messages": [{"role": "user", "content": "1" * 150}] * 16_000}, 200, id="turns"
         ),
@@ -50,6 +50,14 @@ async def status_and_longest_stall(app, body):
 )
 def test_a_large_request_leaves_the_server_free(body, status):
     assert_no_stall(body(), status)
+
+
+def test_a_judge_reads_a_large_question_without_a_stall():
+    assert_no_stall(asking("<a", strategy="best-of-n:n=4"), 200, verifier=Judge("Be right."))
+
+
+def test_a_large_questions_own_tests_are_found_without_a_stall(sandbox):
+    assert_no_stall(asking("assert f(1) == 1\n", kind="code", strategy="greedy"), 200, verifier="tests")
 
 
 def assert_no_stall(body, status, **options):

@@ -7,7 +7,7 @@ from typing import Any
 from uarcs.answers import AnswerFormat, Kind
 from uarcs.core.backend import Message
 from uarcs.core.defaults import MOST_QUESTION_CHARS
-from uarcs.core.errors import UarcsError
+from uarcs.core.errors import PromptTooLong, UarcsError
 
 Question = str | Sequence[Mapping[str, Any]]
 
@@ -65,7 +65,7 @@ def _messages(question: Question) -> list[Message]:
         for each in given
     ]
     if sum(len(message["content"]) for message in messages) > MOST_QUESTION_CHARS:
-        raise UarcsError(f"The question is longer than {MOST_QUESTION_CHARS:,} characters; shorten it.")
+        raise PromptTooLong(f"The question is longer than {MOST_QUESTION_CHARS:,} characters; shorten it.")
     if messages and messages[-1]["role"] not in ("user", "tool"):
         raise UarcsError("The last message must be the user's or a tool's; add one with the role 'user'.")
     if not next((each["content"] for each in reversed(messages) if each["role"] == "user"), "").strip():

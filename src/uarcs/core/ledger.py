@@ -88,6 +88,8 @@ class Ledger:
         self.cost = 0.0
         self.estimated = False
         self.open: set[Grant] = set()
+        self.turn = asyncio.Lock()
+        """Taken by calls that must start one at a time."""
         self._max_cost = inf if max_cost is None else max_cost
         self._reserved = 0
         self._reserved_cost = 0.0

@@ -18,6 +18,7 @@ RAISED_CAP, HIGHEST_CAP = 32_768, 131_072
 
 _SHORTEST_USEFUL_REPLY = 8
 _MOST_TEMPLATE_TOKENS = 128
+_LONG_PROMPT, _GAP_SECONDS = 200_000, 0.02
 
 
 @dataclass(eq=False)
@@ -129,6 +130,12 @@ class Source:
             async with self.ledger.reserve(path, wanted, price, most_read) as grant:
                 if not grant.tokens or (grant.tokens < wanted and grant.tokens < least()):
                     raise retries.last or BudgetSpent
+                if self.remote and (
+                    len(settings.question) > _LONG_PROMPT or self._most_prompt_tokens > _LONG_PROMPT
+                ):
+                    # Each call encodes the prompt, and many at once would stall every other search.
+                    async with self.ledger.turn:
+                        await asyncio.sleep(_GAP_SECONDS)
                 grant.reply, self.called = Reply(), True
                 request = Request(
                     self.prompt,

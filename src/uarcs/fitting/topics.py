@@ -29,7 +29,7 @@ def fit_topics(questions: list[Floats], kinds: list[str]) -> Topics:
     a bar of its own, and a stricter one, since fewer questions vouch for it.
     """
     means = np.array([solutions.mean(0) for solutions in questions])
-    held_out = defaultdict(list)
+    held_out: defaultdict[str, list[float]] = defaultdict(list)
     for fold in range(FOLDS):
         summary = _summarise(np.delete(means, np.s_[fold::FOLDS], axis=0))
         for rows, kind in zip(questions[fold::FOLDS], kinds[fold::FOLDS], strict=True):

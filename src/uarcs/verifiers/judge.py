@@ -6,6 +6,7 @@ import re
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, Literal
 
@@ -129,10 +130,8 @@ class Judge(Verifier):
         return mark if len(marks) == 1 and allowed[0] <= (mark := marks.pop()) <= allowed[-1] else None
 
 
+@lru_cache(maxsize=8)
 def quoted(text: str) -> str:
     """Escaping `<` keeps a candidate from spelling the chat template's own tokens."""
-    return re.sub(
-        r"<(?=[|/\w]\S*>)|\[(?=/?INST\])",
-        lambda mark: f"\\u{ord(mark[0]):04x}",
-        json.dumps(text, ensure_ascii=False),
-    )
+    text = re.sub(r"<(?=[|/\w][^\s<>]*>)", r"\\u003c", json.dumps(text, ensure_ascii=False))
+    return re.sub(r"\[(?=/?INST\])", r"\\u005b", text)

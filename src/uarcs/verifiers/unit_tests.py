@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from uarcs import sandbox
+from uarcs.answers.excerpts import both_ends
 from uarcs.core.backend import Backend
 from uarcs.core.context import Context
 from uarcs.core.errors import UarcsError
@@ -69,7 +70,7 @@ class UnitTests(Verifier):
         return PytestRunner(self._file, self.limits) if self._file else None
 
     def _tests(self, context: Context) -> Sequence[str]:
-        return self._given or sandbox.visible_tests(context.settings.question) or self.otherwise
+        return self._given or sandbox.visible_tests(both_ends(context.settings.question)) or self.otherwise
 
     async def _score(self, context: Context, program: str | None) -> Score:
         if program is None:
