@@ -16,7 +16,7 @@ _FINISHED = re.compile(
 )
 _CUT_OFF = re.compile(r"(?:model_)?length|max_(?:output_)?tokens|repetition")
 _DECLINED = re.compile(r"content_filter.*|refusal|safety|recitation|prohibited_content|sensitive")
-_THINKING_IN_TEXT = re.compile(r"\A\s*(?:<think>|<thought>|\[THINK\])\s*(?!</|\[/)\S|[^>\s]\s*</think>")
+_OPENS_THINKING = re.compile(r"\s*(?:<think>|<thought>|\[THINK\])\s*(?!</|\[/)\S")
 _LONG_THOUGHT_TOKENS = 1024
 _SMALLEST_CONTEXT = 128
 
@@ -64,7 +64,7 @@ def settle(completion: dict[str, Any], request: Request, reply: Reply) -> None:
         public = "The server's reply had no content."
         raise CallFailed(public, retry=False, public=public)
 
-    thought = bool(unseen or (cut_off and not text and not sent) or _THINKING_IN_TEXT.search(text))
+    thought = bool(unseen or (cut_off and not text and not sent) or _shows_thinking(text))
     reply.thought = thought and (cut_off or tokens >= _LONG_THOUGHT_TOKENS)
     if not sent and request.prompt.thinking not in (None, thought):
         reply.notes.add(f"the model {'thought' if thought else 'showed no thinking'}, against --thinking")
@@ -78,6 +78,12 @@ def settle(completion: dict[str, Any], request: Request, reply: Reply) -> None:
         reply.notes.add(f"entropy is estimated from the top {TOP_LOGPROBS} logprobs")
     elif request.stop and text.strip():
         reply.notes.add("the server gives no logprobs, so every step's entropy reads as 0")
+
+
+def _shows_thinking(text: str) -> bool:
+    """A template may have opened the tag, and with thinking off it may hold nothing."""
+    before, closed, _ = text.partition("</think>")
+    return bool(_OPENS_THINKING.match(text) or (closed and before.strip().removeprefix("<think>")))
 
 
 def _words(part: Any) -> str:

@@ -47,15 +47,11 @@ def as_span(
     else:
         seen = max(tokens - unseen, 1)
         edges = [0] * (tokens - seen - before) + [len(text) * index // seen for index in range(seen + 1)]
-
-    def padded[Value](values: list[Value], filler: Value) -> tuple[Value, ...]:
-        return (*[filler] * before, *values, *[filler] * (tokens - before - len(values)))
-
     return Span(
         (0,) * tokens,
-        padded([text[first:last] for first, last in pairwise(edges)], ""),
-        padded([_entropy(each.get("top_logprobs") or [each]) for each in listed], 0.0),
-        padded([_logprob(each) for each in listed], 0.0),
+        _padded([text[first:last] for first, last in pairwise(edges)], "", before, tokens),
+        _padded([_entropy(each.get("top_logprobs") or [each]) for each in listed], 0.0, before, tokens),
+        _padded([_logprob(each) for each in listed], 0.0, before, tokens),
         final=final,
     )
 
@@ -67,6 +63,10 @@ def without_start(span: Span, chars: int) -> Span:
         pieces.append(piece[chars:])
         chars = max(chars - len(piece), 0)
     return Span(span.ids, tuple(pieces), span.entropies, span.logprobs, final=span.final)
+
+
+def _padded[Value](values: list[Value], filler: Value, before: int, length: int) -> tuple[Value, ...]:
+    return (*[filler] * before, *values, *[filler] * (length - before - len(values)))
 
 
 def _logprob(token: dict[str, Any]) -> float:
