@@ -10,12 +10,12 @@ from experiment import PRICES, gain_at_equal_tokens, in_points, row_of
 from record import COOLER, NO_CAP, RECORDING, SIZES, problems_of
 
 import uarcs
-from uarcs.core.context import Context
-from uarcs.core.report import best_solution
-from uarcs.evaluation.analysis import gain_over
-from uarcs.evaluation.datasets import Problem
+from uarcs.datasets.problems import Problem
 from uarcs.evaluation.outcomes import Marker
-from uarcs.evaluation.replay import Replay, Samples
+from uarcs.reports.analysis import gain_over
+from uarcs.samples.replay import Replay, Samples
+from uarcs.search.context import Context
+from uarcs.search.summary import best_solution
 from uarcs.strategies.auto import auto
 from uarcs.strategies.vote import vote
 

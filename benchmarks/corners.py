@@ -17,9 +17,9 @@ from replay import write_pool
 import uarcs
 from uarcs.answers import AnswerFormat
 from uarcs.core.node import Fork, Node
-from uarcs.core.pool import Pool
 from uarcs.core.span import Span
 from uarcs.sandbox import run_tests
+from uarcs.search.pool import Pool
 from uarcs.verifiers.features import features
 from uarcs.verifiers.text_encoder import TextEncoder
 

@@ -9,11 +9,10 @@ from record import DEEP_DEVELOPMENT, RECORDING, SIZES, problems_of
 
 import uarcs
 from uarcs.cli.eval_display import show_evaluation
-from uarcs.evaluation import analysis
-from uarcs.evaluation.arms import sizes_up_to
-from uarcs.evaluation.report import plots, tables
-from uarcs.evaluation.results import Evaluation, Row
-from uarcs.evaluation.statistics import Interval
+from uarcs.reports import analysis, plots, tables
+from uarcs.reports.analysis import sizes_up_to
+from uarcs.reports.results import Evaluation, Row
+from uarcs.reports.statistics import Interval
 
 PRICES = (0.0006, 0.0004, 0.00025, 0.00015, 0.00004)
 WHOLE = ("vote", "weighted-vote", "best-of-n")

@@ -14,7 +14,7 @@ from uarcs.core.defaults import DEFAULT_MODEL
 from uarcs.core.identity import digest
 from uarcs.engine.dispatch import make_runner
 from uarcs.engine.sequence import Sequence
-from uarcs.evaluation.statistics import bootstrap_interval
+from uarcs.reports.statistics import bootstrap_interval
 
 
 def solved_problems(gsm8k: Path, tokenizer, first: int, count: int) -> list[tuple[list[int], int]]:

@@ -24,12 +24,12 @@ from transformers import (
 import uarcs
 from uarcs.backends.local import LocalBackend
 from uarcs.core.backend import Identity
-from uarcs.core.verifier import Score, Verifier
 from uarcs.engine.dispatch import make_runner
 from uarcs.engine.engine import Engine
 from uarcs.engine.paged import head_size
 from uarcs.engine.plain import PlainRunner
 from uarcs.engine.sequence import Sequence
+from uarcs.search.verifier import Score, Verifier
 
 FIELDS = "hidden_size intermediate_size num_hidden_layers num_attention_heads num_key_value_heads vocab_size"
 SHAPES = {

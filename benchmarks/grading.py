@@ -14,7 +14,7 @@ from typing import Any
 from math_verify import parse, verify
 
 from uarcs.answers import AnswerFormat, Kind, detect_kind
-from uarcs.evaluation.datasets import read_problems
+from uarcs.datasets.problems import read_problems
 
 GPT3_MODELS = ("6b_finetuning", "6b_verification", "175b_finetuning", "175b_verification")
 QUESTION_FILES: dict[str, Kind] = {

@@ -16,11 +16,11 @@ from record import NO_CAP, RECORDING, SIZES, problems_of
 
 import uarcs
 from uarcs.api.blocking import run_cancellable
-from uarcs.evaluation.analysis import compute_to_match, gain_over
-from uarcs.evaluation.report.tables import saving_text
-from uarcs.evaluation.results import Row
 from uarcs.evaluation.trial import orders_of
-from uarcs.fitting.rollouts import Rollouts, roll_out
+from uarcs.reports.analysis import compute_to_match, gain_over
+from uarcs.reports.results import Row
+from uarcs.reports.tables import saving_text
+from uarcs.samples.rollouts import Rollouts, roll_out
 
 QUESTIONS, DEPTH = SIZES["sealed"]
 ORDERS = 16

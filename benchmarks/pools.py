@@ -6,8 +6,8 @@ from pathlib import Path
 from experiment import STUDIES, in_points, run
 
 import uarcs
-from uarcs.evaluation.analysis import gain_over
-from uarcs.evaluation.results import Evaluation
+from uarcs.reports.analysis import gain_over
+from uarcs.reports.results import Evaluation
 
 POOLS = ("boinf", "rasc_gpt35", "qwen25_math_rm")
 

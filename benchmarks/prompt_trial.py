@@ -7,10 +7,10 @@ import numpy as np
 from record import RECORDING
 
 from uarcs import Solver
-from uarcs.evaluation.datasets import read_problems
-from uarcs.evaluation.grading import is_correct
-from uarcs.evaluation.splits import gsm8k_split
-from uarcs.evaluation.statistics import paired_interval
+from uarcs.datasets.grading import is_correct
+from uarcs.datasets.problems import read_problems
+from uarcs.datasets.splits import gsm8k_split
+from uarcs.reports.statistics import paired_interval
 
 INSTRUCTIONS = {
     "bare": "",

@@ -15,10 +15,10 @@ from speed_worker import CAP
 import uarcs
 from uarcs.answers import AnswerFormat
 from uarcs.core.node import Node
-from uarcs.core.pool import Pool
-from uarcs.evaluation.datasets import Problem
-from uarcs.evaluation.grading import is_correct
-from uarcs.evaluation.splits import gsm8k_split
+from uarcs.datasets.grading import is_correct
+from uarcs.datasets.problems import Problem
+from uarcs.datasets.splits import gsm8k_split
+from uarcs.search.pool import Pool
 
 SAMPLES = 16
 CACHE_GB = 12

@@ -7,12 +7,12 @@ from pathlib import Path
 
 from uarcs import Solver
 from uarcs.api.blocking import run_cancellable
-from uarcs.core.context import Context
 from uarcs.core.defaults import DEFAULT_MODEL, NO_PROFILE
-from uarcs.evaluation.datasets import Problem, read_problems
-from uarcs.evaluation.splits import gsm8k_split
+from uarcs.datasets.problems import Problem, read_problems
+from uarcs.datasets.splits import gsm8k_split
 from uarcs.fitting.allowance import spend
-from uarcs.fitting.rollouts import roll_out
+from uarcs.samples.rollouts import roll_out
+from uarcs.search.context import Context
 
 RECORDING = Path("recordings/smollm2-1.7b")
 NO_CAP = 10**6

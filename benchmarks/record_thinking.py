@@ -15,8 +15,8 @@ from record import NO_CAP, problems_of
 from uarcs import Context, Problem, Solver
 from uarcs.api.blocking import run_cancellable
 from uarcs.core.defaults import NO_PROFILE
-from uarcs.evaluation.datasets import read_problems
-from uarcs.evaluation.splits import gsm8k_split
+from uarcs.datasets.problems import read_problems
+from uarcs.datasets.splits import gsm8k_split
 from uarcs.fitting.allowance import spend
 
 MODEL, RECORDING = "HuggingFaceTB/SmolLM3-3B", Path("recordings/smollm3-3b")

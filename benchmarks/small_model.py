@@ -10,13 +10,12 @@ from record import DEEP_DEVELOPMENT, NO_CAP, problems_of
 import uarcs
 from uarcs.api.blocking import run_cancellable
 from uarcs.cli.eval_display import show_evaluation
-from uarcs.evaluation import analysis
-from uarcs.evaluation.report import tables
-from uarcs.evaluation.results import Evaluation
-from uarcs.evaluation.scoring import calibration
 from uarcs.fitting.labels import step_labels
-from uarcs.fitting.rollouts import roll_out
 from uarcs.profiles.shipped import FOLDER
+from uarcs.reports import analysis, tables
+from uarcs.reports.results import Evaluation
+from uarcs.reports.scoring import calibration
+from uarcs.samples.rollouts import roll_out
 
 MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 RECORDING = Path("recordings/smollm2-360m")

@@ -14,7 +14,7 @@ from statistics import median
 import corners
 
 from uarcs.backends.checkpoint import find_checkpoint
-from uarcs.evaluation.splits import gsm8k_split
+from uarcs.datasets.splits import gsm8k_split
 
 SIZES, PARTS = ("1.7B", "360M", "135M"), ("engines", "searches", "corners")
 TOKENS = 64

@@ -12,10 +12,10 @@ from record import NO_CAP, RECORDING, SIZES, problems_of, sample
 
 from uarcs import Context, Problem, Solver, evaluate
 from uarcs.api.blocking import run_cancellable
-from uarcs.evaluation.analysis import gain_over
-from uarcs.evaluation.datasets import read_problems
+from uarcs.datasets.problems import read_problems
 from uarcs.fitting.allowance import spend
 from uarcs.fitting.topics import RARER_SHARE_CALLED_UNFAMILIAR
+from uarcs.reports.analysis import gain_over
 
 TASKS = {
     "logical_deduction_three_objects.json": 100,

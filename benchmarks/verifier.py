@@ -16,18 +16,18 @@ import uarcs
 from uarcs.api.blocking import run_cancellable
 from uarcs.cli import fit_display
 from uarcs.core.span import Span
-from uarcs.core.verifier import Score
-from uarcs.evaluation.scoring import auroc
-from uarcs.evaluation.statistics import bootstrap_interval, wilson_interval
-from uarcs.evaluation.step_labels import read_step_labels
+from uarcs.datasets.step_labels import read_step_labels
 from uarcs.fitting import card
 from uarcs.fitting.abandoning import abandoning
 from uarcs.fitting.collection import Collection
 from uarcs.fitting.labels import step_labels
-from uarcs.fitting.rollouts import roll_out
 from uarcs.fitting.training import score_all
 from uarcs.fitting.votes import Rule
 from uarcs.profiles.shipped import FOLDER
+from uarcs.reports.scoring import auroc
+from uarcs.reports.statistics import bootstrap_interval, wilson_interval
+from uarcs.samples.rollouts import roll_out
+from uarcs.search.verifier import Score
 from uarcs.verifiers.ensemble import Ensemble
 from uarcs.verifiers.features import features
 from uarcs.verifiers.text_encoder import TextEncoder, load

@@ -8,7 +8,7 @@ import numpy as np
 from simulated import Simulated
 
 from uarcs.core.span import Span
-from uarcs.evaluation.datasets import Problem
+from uarcs.datasets.problems import Problem
 
 STEPS, WIDTH = 4, 8
 THINGS = ["apples", "pears", "plums", "stars"]

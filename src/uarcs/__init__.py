@@ -6,16 +6,16 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from uarcs.api.blocking import Interrupted
     from uarcs.api.solver import Solver, solve
-    from uarcs.core.context import Context
     from uarcs.core.errors import UarcsError
     from uarcs.core.node import Node
-    from uarcs.core.result import Result
-    from uarcs.core.trace import Trace
-    from uarcs.evaluation.advice import advise
-    from uarcs.evaluation.datasets import Problem
+    from uarcs.datasets.problems import Problem
     from uarcs.evaluation.evaluate import dry_run, evaluate
     from uarcs.fitting.fit import fit
     from uarcs.profiles.profile import Profile
+    from uarcs.reports.advice import advise
+    from uarcs.search.context import Context
+    from uarcs.search.result import Result
+    from uarcs.search.trace import Trace
     from uarcs.verifiers.command import Command
     from uarcs.verifiers.judge import Judge
     from uarcs.verifiers.reward_model import RewardModel
@@ -44,20 +44,20 @@ __all__ = [
 
 # Imported on first use, so that `uarcs --help` is quick.
 _MODULES = {
-    "Context": "core.context",
+    "Context": "search.context",
     "Interrupted": "api.blocking",
     "Node": "core.node",
     "Profile": "profiles.profile",
-    "Result": "core.result",
+    "Result": "search.result",
     "Solver": "api.solver",
-    "Trace": "core.trace",
+    "Trace": "search.trace",
     "UarcsError": "core.errors",
     "Command": "verifiers.command",
     "Judge": "verifiers.judge",
     "RewardModel": "verifiers.reward_model",
     "UnitTests": "verifiers.unit_tests",
-    "Problem": "evaluation.datasets",
-    "advise": "evaluation.advice",
+    "Problem": "datasets.problems",
+    "advise": "reports.advice",
     "dry_run": "evaluation.evaluate",
     "evaluate": "evaluation.evaluate",
     "fit": "fitting.fit",

@@ -66,12 +66,12 @@ def test_symbolic_comparison(a, b, verdict):
     assert MATH.equivalent(a, b) is verdict
 
 
-def test_fault_12_mixed_numbers():
+def test_mixed_numbers():
     assert MATH.equivalent("3 1/4", "13/4")
     assert not MATH.equivalent("3 1/4", "3")
 
 
-def test_fault_12_a_tower_of_powers_is_not_evaluated():
+def test_a_tower_of_powers_is_not_evaluated():
     started = time.monotonic()
     with ThreadPoolExecutor(1) as pool:
         answer = pool.submit(MATH.extract, f"The last digits of ${TOWER}$ and 9^9^9^9 are thus 007.").result()

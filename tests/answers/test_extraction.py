@@ -25,13 +25,13 @@ CHOICE = AnswerFormat.for_question("Which conducts best?\nA. water\nB. salt wate
         ("", None),
     ],
 )
-def test_fault_11_the_final_answer_is_taken(reply, answer):
+def test_the_final_answer_is_taken(reply, answer):
     assert MATH.extract(reply) == answer
 
 
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("reply", ["", " \n", "<think>The answer is 3", r"<think>\boxed{A}</think>"])
-def test_fault_11_a_missing_answer_is_none_for_every_kind(kind, reply):
+def test_a_missing_answer_is_none_for_every_kind(kind, reply):
     assert AnswerFormat(kind).extract(reply) is None
 
 

@@ -7,8 +7,8 @@ from simulated import Simulated
 
 from uarcs import Profile, Solver, UarcsError
 from uarcs.core.defaults import DEFAULT_MODEL
-from uarcs.evaluation.datasets import read_problems
-from uarcs.evaluation.splits import gsm8k_split
+from uarcs.datasets.problems import read_problems
+from uarcs.datasets.splits import gsm8k_split
 from uarcs.profiles.shipped import FOLDER
 
 RECORDING = Path(__file__).parents[2] / "recordings" / "smollm2-1.7b"

@@ -28,7 +28,7 @@ def solve(reply, question=QUESTION, owned_by="openai", **options):
         return uarcs.solve(question, base_url=upstream.url, **options), upstream
 
 
-def test_fault_1_a_vote_of_five_is_five_calls_with_distinct_seeds_all_billed():
+def test_a_vote_of_five_is_five_calls_with_distinct_seeds_all_billed():
     result, upstream = solve(lambda body, number: solution(12), strategy="vote:n=5", prices=(1, 10))
     assert len({body["seed"] for body in upstream.bodies}) == 5
     assert not any("n" in body for body in upstream.bodies)
@@ -40,7 +40,7 @@ def test_fault_1_a_vote_of_five_is_five_calls_with_distinct_seeds_all_billed():
     assert result.usage.cost == pytest.approx(1050e-6)
 
 
-def test_fault_2_refused_fields_are_dropped_and_remembered():
+def test_refused_fields_are_dropped_and_remembered():
     def picky(body, number):
         if "max_tokens" in body:
             return refusal(400, "'max_tokens' is not supported. Use 'max_completion_tokens' instead.")
@@ -55,7 +55,7 @@ def test_fault_2_refused_fields_are_dropped_and_remembered():
         assert len(upstream.bodies) == 3
 
 
-def test_fault_5_failed_empty_and_cut_off_samples_get_no_vote_and_are_reported():
+def test_failed_empty_and_cut_off_samples_get_no_vote_and_are_reported():
     def flaky(body, number):
         return [
             refusal(500, "error 99"),
@@ -91,13 +91,13 @@ def test_fault_5_failed_empty_and_cut_off_samples_get_no_vote_and_are_reported()
         (lambda: web.Response(status=307, headers={"Location": "/elsewhere"}), "answered 307"),
     ],
 )
-def test_fault_5_if_all_fail_it_is_an_error_never_an_answer(reply, message, monkeypatch):
+def test_if_all_fail_it_is_an_error_never_an_answer(reply, message, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "sk-secret")
     with pytest.raises(UarcsError, match=message):
         solve(lambda body, number: reply(), strategy="vote:n=2")
 
 
-def test_fault_6_a_judges_call_is_in_the_bill():
+def test_a_judges_call_is_in_the_bill():
     def reply(body, number):
         return "Best: 2" if "Rubric" in body["messages"][0]["content"] else solution(number)
 
@@ -105,7 +105,7 @@ def test_fault_6_a_judges_call_is_in_the_bill():
     assert (usage.prompt_tokens, usage.generated_tokens) == (40, 80)
 
 
-def test_faults_6_and_15_calls_cut_by_a_deadline_are_cancelled_and_billed_as_estimates():
+def test_calls_cut_by_a_deadline_are_cancelled_and_billed_as_estimates():
     async def half_hang(body, number):
         await asyncio.sleep(60 * (number >= 4))
         return solution(12)
@@ -117,7 +117,7 @@ def test_faults_6_and_15_calls_cut_by_a_deadline_are_cancelled_and_billed_as_est
     assert (result.usage.generated_tokens, result.usage.estimated) == (4 * 20 + 4 * 100, True)
 
 
-def test_fault_13_two_runs_agree_whatever_order_replies_come_in():
+def test_two_runs_agree_whatever_order_replies_come_in():
     def run(pause):
         async def reply(body, number):
             await asyncio.sleep(pause(number))
@@ -136,7 +136,7 @@ def test_fault_13_two_runs_agree_whatever_order_replies_come_in():
     assert [{each.answer[:2] for each in own} for own in first] == [{"21"}, {"14"}]
 
 
-def test_fault_14_one_solver_survives_many_early_stops():
+def test_one_solver_survives_many_early_stops():
     async def reply(body, number):
         await asyncio.sleep(60 * ("slow" in body["messages"][0]["content"]))
         return solution(12)
@@ -153,7 +153,7 @@ def test_fault_14_one_solver_survives_many_early_stops():
         assert eventually(lambda: upstream.running == 0)
 
 
-def test_fault_16_null_usage_gives_an_answer_and_an_estimate():
+def test_null_usage_gives_an_answer_and_an_estimate():
     result, _ = solve(lambda body, number: completion(solution(12), tokens=None), strategy="vote:n=2")
     assert (result.answer, result.usage.estimated) == ("12", True)
     assert result.usage.prompt_tokens > 0

@@ -65,7 +65,7 @@ def test_cuts_fall_at_the_marks(marked):
     assert split_steps(marked.replace("|", "")) == marked.split("|")
 
 
-def test_fault_9_one_long_line_splits_at_sentences_only():
+def test_one_long_line_splits_at_sentences_only():
     steps = [
         " Mr. Lee pays $3.50 for each pen.",
         " With $n = 4. M = 2$ he pays 3.50 * 4 = 14.00 dollars.",

@@ -15,7 +15,7 @@ from upstream import Upstream, completion, refusal
 
 import uarcs
 from uarcs import Problem, UarcsError
-from uarcs.evaluation.results import Evaluation
+from uarcs.reports.results import Evaluation
 
 NEW = mixed(1000, 30)
 SEVENS = [Problem(str(n), f"How many are {n} and {7 - n}?", "7", None) for n in range(6)]

@@ -6,8 +6,8 @@ from simulated import Simulated
 
 import uarcs
 from uarcs import Problem, Profile
-from uarcs.evaluation.repeats import overlap_notes
-from uarcs.evaluation.splits import gsm8k_split
+from uarcs.datasets.repeats import overlap_notes
+from uarcs.datasets.splits import gsm8k_split
 from uarcs.profiles.shipped import FOLDER
 
 GREEDY = {"strategies": ["greedy"]}

@@ -9,7 +9,7 @@ from upstream import Upstream, completion
 import uarcs
 from uarcs import UarcsError
 from uarcs.core.errors import CallFailed, UpstreamError
-from uarcs.fitting.rollouts import roll_out
+from uarcs.samples.rollouts import roll_out
 from uarcs.verifiers.judge import NoVerdict
 
 SHORT = {"max_tokens": 60, "samples": 4, "trials": 0}

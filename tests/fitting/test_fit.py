@@ -10,8 +10,8 @@ from simulated import Simulated
 
 import uarcs
 from uarcs import Profile, Solver, UarcsError
-from uarcs.evaluation.grading import is_correct
-from uarcs.evaluation.scoring import auroc, calibration
+from uarcs.datasets.grading import is_correct
+from uarcs.reports.scoring import auroc, calibration
 
 SHORT = {"max_tokens": 60, "samples": 6}
 NEW = problems(1000, 150)

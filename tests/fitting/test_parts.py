@@ -9,12 +9,12 @@ import sklearn.metrics
 from uarcs import UarcsError
 from uarcs.core.node import Fork, Node, split_into_steps
 from uarcs.core.span import Span
-from uarcs.evaluation.scoring import auroc, calibration
-from uarcs.evaluation.step_labels import read_step_labels
+from uarcs.datasets.step_labels import read_step_labels
 from uarcs.fitting.boundaries import train_boundaries
 from uarcs.fitting.labels import step_labels
-from uarcs.fitting.rollouts import Rollouts
 from uarcs.profiles.boundaries import learned_cut
+from uarcs.reports.scoring import auroc, calibration
+from uarcs.samples.rollouts import Rollouts
 
 
 def span(*pieces):

@@ -9,8 +9,8 @@ import pytest
 from simulated import Simulated, in_turn
 
 import uarcs
-from uarcs.evaluation.datasets import read_problems
-from uarcs.evaluation.grading import is_correct
+from uarcs.datasets.grading import is_correct
+from uarcs.datasets.problems import read_problems
 from uarcs.sandbox import Limits, run_tests
 
 pytestmark = pytest.mark.usefixtures("sandbox")

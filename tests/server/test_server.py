@@ -48,7 +48,7 @@ def test_a_reply_has_the_vote_and_the_whole_bill():
     )
 
 
-def test_fault_3_a_stream_stays_alive_over_a_slow_upstream():
+def test_a_stream_stays_alive_over_a_slow_upstream():
     async def slow(body, number):
         await asyncio.sleep(2.2 * (number < 4))
         return solution(12)
@@ -88,7 +88,7 @@ def test_text_is_sent_as_soon_as_it_is_certain():
 
 
 @pytest.mark.parametrize("cap", ["max_tokens", "max_completion_tokens"])
-def test_fault_4_the_callers_settings_reach_every_sample(cap):
+def test_the_callers_settings_reach_every_sample(cap):
     passed = {"temperature": 0.3, "stop": ["END"], "response_format": {"type": "json_object"}, "top_p": 0.9}
     turns = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Hello"}, *ASK]
     with proxy(lambda body, number: ['{"a": 1, "b": 2}', '{"b":2,"a":1}', '{"a": 3}'][number]) as (
@@ -102,7 +102,7 @@ def test_fault_4_the_callers_settings_reach_every_sample(cap):
     assert json.loads(reply.choices[0].message.content) == {"a": 1, "b": 2}
 
 
-def test_fault_4_the_local_engine_honours_a_setting_or_refuses_it_by_name(tiny_backend):
+def test_the_local_engine_honours_a_setting_or_refuses_it_by_name(tiny_backend):
     with serving(Solver(tiny_backend, strategy="greedy")) as url:
         client = client_of(url)
         whole = chat(client, max_tokens=30, top_p=1)
@@ -115,7 +115,7 @@ def test_fault_4_the_local_engine_honours_a_setting_or_refuses_it_by_name(tiny_b
 
 
 @pytest.mark.parametrize("stream", [False, True])
-def test_fault_7_tool_calls_vote_whatever_their_key_order(stream):
+def test_tool_calls_vote_whatever_their_key_order(stream):
     arguments = ['{"city": "Rome"}', '{"city": "Oslo", "unit": "C"}', '{"unit":"C","city":"Oslo"}']
 
     def calls(body, number):
@@ -150,7 +150,7 @@ def test_fault_7_tool_calls_vote_whatever_their_key_order(stream):
     )
 
 
-def test_fault_14_clients_that_time_out_cancel_their_calls_and_free_their_places():
+def test_clients_that_time_out_cancel_their_calls_and_free_their_places():
     def give_up(number):
         with suppress(openai.APITimeoutError):
             reply = chat(client.with_options(timeout=1), SLOW, stream=bool(number % 2))
@@ -331,7 +331,7 @@ def test_another_programs_file_is_refused_and_left_alone(tmp_path):
     assert (tmp_path / "monitor.db").read_text() == "notes that matter, " * 20
 
 
-def test_fault_4_a_temperature_is_honoured_for_prose_and_refused_by_greedy():
+def test_a_temperature_is_honoured_for_prose_and_refused_by_greedy():
     story = [{"role": "user", "content": "Tell a story."}]
     with proxy(lambda body, number: f"Once upon time {number}.") as (client, upstream):
         chat(client, story, temperature=0.9)

@@ -8,9 +8,9 @@ import uarcs
 from uarcs import Solver
 from uarcs.answers import AnswerFormat
 from uarcs.core.node import Fork, Node
-from uarcs.core.pool import Pool, by_likelihood
 from uarcs.core.span import Span
-from uarcs.evaluation.analysis import compute_to_match
+from uarcs.reports.analysis import compute_to_match
+from uarcs.search.pool import Pool, by_likelihood
 
 EASY = problems(3000, 1)[0].question
 

@@ -13,7 +13,7 @@ from simulated import Simulated, in_turn, solution
 
 import uarcs
 from uarcs import Solver, UarcsError
-from uarcs.evaluation.grading import is_correct
+from uarcs.datasets.grading import is_correct
 from uarcs.evaluation.revisions import revision_flips
 from uarcs.profiles.confidence import sigmoid
 from uarcs.profiles.difficulty import Table

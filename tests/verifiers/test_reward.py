@@ -245,21 +245,21 @@ def test_threads_get_their_own_scores(built):
 
 @pytest.mark.parametrize("kind", PROCESS)
 @pytest.mark.parametrize("odd", ["a<extra_0>b", "a ки\nb ки", "a\n\nb", "+", "<end><start>", "\ue000", ""])
-def test_fault_8_a_step_that_holds_a_separator_gets_one_score(built, kind, odd):
+def test_a_step_that_holds_a_separator_gets_one_score(built, kind, odd):
     reward, steps = built(kind).reward, [STEPS[0], odd, STEPS[2]]
     one_by_one = [reward.score(QUESTION + odd, steps[:count]).values[-1] for count in (1, 2, 3)]
     assert reward.score(QUESTION + odd, steps).values == pytest.approx(one_by_one, abs=1e-5)
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_fault_8_text_never_becomes_a_special_token(built, readings, kind):
+def test_text_never_becomes_a_special_token(built, readings, kind):
     for text in ("ordinary", "<end><extra_0><<start>start><e\ue000nd>"):
         built(kind).reward.score(text, [text])
     ordinary, odd = ([token for token in ids if token < 3] for ids in readings)
     assert odd == ordinary
 
 
-def test_fault_8_too_few_scores_are_an_error(copied):
+def test_too_few_scores_are_an_error(copied):
     folder = copied("rlhflow")
     (folder / "chat_template.jinja").write_text(TEMPLATE.replace("messages", "messages[-4:]"))
     with pytest.raises(UarcsError, match="2 scores for 3 steps"):
@@ -267,7 +267,7 @@ def test_fault_8_too_few_scores_are_an_error(copied):
 
 
 @pytest.mark.parametrize("kind", PROCESS)
-def test_fault_10_every_step_of_a_long_solution_is_scored_beside_the_question(built, readings, kind):
+def test_every_step_of_a_long_solution_is_scored_beside_the_question(built, readings, kind):
     tiny, steps = built(kind), [f"She has {number} pies." for number in range(40)]
     rewards = tiny.reward.score(QUESTION, steps)
     texts = [tiny.tokenizer.decode(ids) for ids in readings]
@@ -287,7 +287,7 @@ def test_fault_10_every_step_of_a_long_solution_is_scored_beside_the_question(bu
 
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("filler", ["", "zzz " * 200], ids=["short question", "long question"])
-def test_fault_10_a_step_longer_than_the_window_keeps_its_end(built, readings, kind, filler):
+def test_a_step_longer_than_the_window_keeps_its_end(built, readings, kind, filler):
     tiny = built(kind)
     rewards = tiny.reward.score(
         f"Ann has pies. {filler}How many?", ["Hm.", "<think>" + "hm " * 300 + "So 5."]
@@ -299,7 +299,7 @@ def test_fault_10_a_step_longer_than_the_window_keeps_its_end(built, readings, k
     assert all(part in text for part in ("Ann has pies.", "How many?", "So 5."))
 
 
-def test_fault_10_a_window_too_small_for_any_text_is_an_error(copied):
+def test_a_window_too_small_for_any_text_is_an_error(copied):
     folder = copied("qwen")
     edit_config(folder, max_position_embeddings=8)
     with pytest.raises(UarcsError, match="window of 8"):

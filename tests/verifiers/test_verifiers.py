@@ -5,8 +5,8 @@ from simulated import Simulated, in_turn, solution
 
 import uarcs
 from uarcs import Command, Solver, UarcsError, UnitTests
-from uarcs.evaluation.datasets import read_problems
-from uarcs.evaluation.grading import is_correct
+from uarcs.datasets.grading import is_correct
+from uarcs.datasets.problems import read_problems
 
 QUESTION = "How many are 3 and 4?"
 TASK = "Write a Python function double(x).\nassert double(2) == 4"

@@ -16,16 +16,16 @@ from uarcs.api.profiled import Calibration
 from uarcs.api.questions import Asked
 from uarcs.backends.recorded import RecordedBackend
 from uarcs.core.backend import Backend
-from uarcs.core.context import Calibrate, Context
 from uarcs.core.errors import UarcsError
-from uarcs.core.ledger import Price
-from uarcs.core.pool import Answers, Solution
-from uarcs.core.search import Search
 from uarcs.core.segmenter import first_cut
-from uarcs.core.settings import Settings
-from uarcs.core.verifier import Verifier
 from uarcs.profiles.boundaries import learned_cut
 from uarcs.profiles.profile import Profile
+from uarcs.search.context import Calibrate, Context
+from uarcs.search.ledger import Price
+from uarcs.search.pool import Answers, Solution
+from uarcs.search.running import Search
+from uarcs.search.settings import Settings
+from uarcs.search.verifier import Verifier
 from uarcs.strategies import Spec, parse_strategy
 from uarcs.verifiers.ensemble import Ensemble
 from uarcs.verifiers.recorded_ensemble import RecordedEnsemble

@@ -4,12 +4,12 @@ import time
 from collections import deque
 from collections.abc import Awaitable, Callable
 
-from uarcs.core import report
 from uarcs.core.errors import CallFailed, PromptTooLong, UarcsError, UpstreamError
-from uarcs.core.result import Result
-from uarcs.core.search import Search
 from uarcs.core.tasks import run_all
-from uarcs.core.trace import Trace
+from uarcs.search import summary
+from uarcs.search.result import Result
+from uarcs.search.running import Search
+from uarcs.search.trace import Trace
 
 _FAILURES_THAT_SHOW_A_BAD_SETUP = 8
 
@@ -64,13 +64,13 @@ def _failed(search: Search, reason: str, seconds: float) -> Result:
         confidence=None,
         ending="failed",
         kind=context.settings.kind,
-        usage=report.usage(context, seconds),
-        candidates=report.candidates(context),
+        usage=summary.usage(context, seconds),
+        candidates=summary.candidates(context),
         votes={},
         forced=False,
         notes=[reason],
         measures={},
-        work=report.work(context),
+        work=summary.work(context),
         trace=Trace(
             question=context.settings.question,
             model=context.source.backend.info.name,
@@ -78,6 +78,6 @@ def _failed(search: Search, reason: str, seconds: float) -> Result:
             answer=None,
             ending="failed",
             generated_tokens=context.ledger.generated,
-            steps=report.trace_steps(context, context.root),
+            steps=summary.trace_steps(context, context.root),
         ),
     )

@@ -6,8 +6,8 @@ from collections.abc import Callable, Coroutine
 from concurrent.futures import Future, wait
 from typing import Any
 
-from uarcs.core.result import Result
 from uarcs.core.tasks import cancel_all
+from uarcs.search.result import Result
 
 # Signals are seen only between waits on some platforms.
 _WAIT_SECONDS = 0.2

@@ -8,7 +8,7 @@ from pydantic import ConfigDict, Field, TypeAdapter, ValidationError, with_confi
 from uarcs.answers import Kind
 from uarcs.core.backend import TEMPLATE_SWITCHES
 from uarcs.core.errors import UarcsError
-from uarcs.core.search import Strategy
+from uarcs.search.running import Strategy
 
 DEFAULT_TEMPERATURE = 0.7
 SOLUTIONS_IN_DEFAULT_BUDGET = 16

@@ -7,12 +7,12 @@ from uarcs.api.options import DEFAULT_TEMPERATURE, Options
 from uarcs.api.questions import Asked
 from uarcs.backends.recorded import RecordedBackend
 from uarcs.core.backend import Backend
-from uarcs.core.context import Context
 from uarcs.core.defaults import NO_PROFILE
-from uarcs.core.pool import Solution
 from uarcs.profiles import confidence
 from uarcs.profiles.decision import Evidence, confidence_terms
 from uarcs.profiles.profile import Profile
+from uarcs.search.context import Context
+from uarcs.search.pool import Solution
 from uarcs.verifiers import text_encoder
 from uarcs.verifiers.ensemble import is_familiar
 

@@ -21,11 +21,11 @@ from uarcs.core.backend import Backend
 from uarcs.core.defaults import DEFAULT_MODEL
 from uarcs.core.errors import UarcsError
 from uarcs.core.identity import digest
-from uarcs.core.ledger import Price
-from uarcs.core.result import Progress, Result
-from uarcs.core.search import Search
 from uarcs.profiles.profile import Profile
 from uarcs.profiles.shipped import shipped_profile
+from uarcs.search.ledger import Price
+from uarcs.search.result import Progress, Result
+from uarcs.search.running import Search
 from uarcs.verifiers.specs import GivenVerifier, parse_verifier
 
 Prices = tuple[float, float] | Mapping[str, tuple[float, float]]

@@ -6,9 +6,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from uarcs.core.backend import Identity
-from uarcs.core.cache import Cache
 from uarcs.core.errors import UarcsError
 from uarcs.core.identity import digest
+from uarcs.storage.cache import Cache
 
 _WEIGHTS = "model*.safetensors"
 _WANTED = ["*.json", "*.jinja", "*.model", "*.txt", _WEIGHTS]

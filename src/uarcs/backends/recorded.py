@@ -16,11 +16,11 @@ from numpy.typing import NDArray
 
 from uarcs.backends.recording import Recording
 from uarcs.core.backend import Backend, Identity, Message, ModelInfo, Prompt, Reply, Request, present_identity
-from uarcs.core.cache import Cache
 from uarcs.core.errors import NotRecorded, UarcsError, UpstreamError
 from uarcs.core.identity import digest, prompt_parts, stream_key
-from uarcs.core.journal import Memo
 from uarcs.core.span import Span
+from uarcs.storage.cache import Cache
+from uarcs.storage.journal import Memo
 
 _MOST_STATE_BYTES = 24 * 2**30
 

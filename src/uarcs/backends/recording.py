@@ -9,8 +9,8 @@ from typing import Any
 from uarcs.core.backend import Identity, ModelInfo, Reply
 from uarcs.core.errors import UarcsError
 from uarcs.core.identity import digest
-from uarcs.core.journal import Journal
 from uarcs.core.span import Span
+from uarcs.storage.journal import Journal
 
 _UNITS_PER_NAT = 1000
 _FACTS = {"exact": True, "estimated": False, "thought": False, "notes": []}

@@ -6,11 +6,11 @@ from rich.console import Console
 from rich.table import Table
 
 from uarcs.cli.display import printable
-from uarcs.evaluation.advice import Advice
-from uarcs.evaluation.diagnosis import diagnose
 from uarcs.evaluation.estimate import SERVED_TOKENS_A_SECOND, TYPICAL_SHARE_OF_CAP, Estimate
-from uarcs.evaluation.report import tables
-from uarcs.evaluation.results import Evaluation
+from uarcs.reports import tables
+from uarcs.reports.advice import Advice
+from uarcs.reports.diagnosis import diagnose
+from uarcs.reports.results import Evaluation
 
 _LEFT_TO_THE_REPORT = ("For each solved", "FLOPs", "Wrong")
 _WIDTH_OF_A_FILE = 200

@@ -11,7 +11,7 @@ def trace(
     """Show one search as a tree, with each step's uncertainty and the action taken."""
     from uarcs import Trace
     from uarcs.cli import tree
-    from uarcs.core.files import replace_files
+    from uarcs.storage.files import replace_files
 
     file = file / "trace.json" if file.is_dir() else file
     search = Trace.load(file)

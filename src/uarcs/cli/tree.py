@@ -6,8 +6,8 @@ from rich.table import Table
 from rich.text import Text
 
 from uarcs.cli.display import one_line
-from uarcs.core.outline import outline, summary
-from uarcs.core.trace import Trace
+from uarcs.reports.outline import outline, summary
+from uarcs.search.trace import Trace
 
 
 def show(trace: Trace) -> None:

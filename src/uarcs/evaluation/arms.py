@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from uarcs.answers import Kind
 from uarcs.api.options import Options
 from uarcs.core.errors import UarcsError
-from uarcs.core.search import Strategy
+from uarcs.reports.analysis import sizes_up_to
+from uarcs.search.running import Strategy
 from uarcs.strategies import Spec, parse_strategy
 from uarcs.strategies.registry import STEERED
 
@@ -46,11 +47,6 @@ def crossed(
     if mean_budgets and not any(arm.mean_budget is not None for arm in arms):
         raise UarcsError(f"--mean-budget steers only {', '.join(STEERED)}; add one, or use --budget.")
     return list(dict.fromkeys(arms))
-
-
-def sizes_up_to(depth: int) -> list[int]:
-    """The powers of two, and `depth` itself."""
-    return sorted({depth, *(2**power for power in range(depth.bit_length()))})
 
 
 def usual_strategies(depth: int, scored: bool, greedy: bool, budgeted: bool) -> list[str]:

@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from uarcs.core.tasks import run_all
+from uarcs.datasets.setbacks import Setbacks
 from uarcs.evaluation.arms import Arm
 from uarcs.evaluation.outcomes import Outcome
 from uarcs.evaluation.plan import shuffled_places
-from uarcs.evaluation.report.trees import Listing, listing_of
-from uarcs.evaluation.results import Question, Row, Timing
-from uarcs.evaluation.setbacks import Setbacks
 from uarcs.evaluation.trial import Trial
+from uarcs.reports.listings import Listing, listing_of
+from uarcs.reports.results import Question, Row, Timing
 
 
 class EvalProgress(NamedTuple):
@@ -44,7 +44,7 @@ class Collector:
                 kept[number] = (
                     trial.question(),
                     trial.outcomes,
-                    listing_of(trial) if self.for_report else None,
+                    listing_of(trial.problem, trial.traces, trial.marks) if self.for_report else None,
                 )
                 self.watch(EvalProgress(len(kept), len(items)))
                 # A replay never waits, and would keep Ctrl-C out.

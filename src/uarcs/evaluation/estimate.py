@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from uarcs.api.blocking import run_cancellable
 from uarcs.api.options import SOLUTIONS_IN_DEFAULT_BUDGET, Options
 from uarcs.api.solver import Solver
-from uarcs.core.context import FORCED_ANSWER_TOKENS
-from uarcs.core.ledger import Price
-from uarcs.core.result import Usage
 from uarcs.core.tasks import run_all
+from uarcs.datasets.setbacks import QUESTION_FAILURES
 from uarcs.evaluation.arms import Arm
-from uarcs.evaluation.setbacks import QUESTION_FAILURES
+from uarcs.search.context import FORCED_ANSWER_TOKENS
+from uarcs.search.ledger import Price
+from uarcs.search.result import Usage
 
 TYPICAL_SHARE_OF_CAP = 0.4
 SERVED_TOKENS_A_SECOND = 50

@@ -16,18 +16,18 @@ from uarcs.api.solver import Solver, prices_by_model
 from uarcs.core.defaults import DEFAULT_MODEL
 from uarcs.core.errors import UarcsError
 from uarcs.core.identity import digest
-from uarcs.core.journal import Memo
+from uarcs.datasets.graders import Grader, JudgeGrader, parse_grader
+from uarcs.datasets.grading import require_keys
+from uarcs.datasets.problems import Problem
+from uarcs.datasets.repeats import overlap_notes
 from uarcs.evaluation import estimate as estimates
 from uarcs.evaluation.arms import Arm
 from uarcs.evaluation.collector import Collector, EvalProgress
-from uarcs.evaluation.datasets import Problem
-from uarcs.evaluation.graders import Grader, JudgeGrader, parse_grader
-from uarcs.evaluation.grading import require_keys
 from uarcs.evaluation.plan import Data, Plan
 from uarcs.evaluation.pool_runner import evaluate_pool
-from uarcs.evaluation.repeats import overlap_notes
-from uarcs.evaluation.results import Evaluation, Setup
 from uarcs.evaluation.runner import Runner
+from uarcs.reports.results import Evaluation, Setup
+from uarcs.storage.journal import Memo
 from uarcs.verifiers.unit_tests import UnitTests
 
 QUESTIONS_AT_ONCE = 32
@@ -83,7 +83,7 @@ def evaluate(
             f"The judge that graded took {sum(marks.tokens):,} tokens, in no row's bill."
         )
     if out is not None:
-        from uarcs.evaluation.report.page import write_report
+        from uarcs.reports.page import write_report
 
         report = partial(write_report, evaluation, collector.listings)
         evaluation.setup.notes.extend(evaluation.save(folder, {"report.html": report}))

@@ -2,16 +2,16 @@
 
 import asyncio
 
-from uarcs.core import report
-from uarcs.core.context import Context
 from uarcs.core.node import Node
-from uarcs.core.pool import Solution
-from uarcs.core.result import Result
-from uarcs.evaluation.datasets import Problem
-from uarcs.evaluation.graders import Grader
-from uarcs.evaluation.grading import is_correct, quick_verdict
+from uarcs.datasets.graders import Grader
+from uarcs.datasets.grading import is_correct, quick_verdict
+from uarcs.datasets.problems import Problem
+from uarcs.datasets.setbacks import QUESTION_FAILURES, Setbacks
 from uarcs.evaluation.revisions import count_flips
-from uarcs.evaluation.setbacks import QUESTION_FAILURES, Setbacks
+from uarcs.search import summary
+from uarcs.search.context import Context
+from uarcs.search.pool import Solution
+from uarcs.search.result import Result
 
 Outcome = dict[str, float]
 """By the column names of `results.Row`. One that is absent is 0."""
@@ -52,7 +52,7 @@ def category_of(outcome: Outcome) -> str:
 
 
 def outcome_of(context: Context, best: Solution, verdicts: dict[Node, bool | None]) -> Outcome:
-    usage, work, solutions = report.usage(context, 0.0), report.work(context), context.pool.solutions
+    usage, work, solutions = summary.usage(context, 0.0), summary.work(context), context.pool.solutions
     verdict = verdicts.get(best.node, False)
     if verdict:
         category = "right"

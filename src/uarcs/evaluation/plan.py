@@ -7,12 +7,12 @@ from pathlib import Path
 
 from uarcs.answers import Kind, detect_kind
 from uarcs.core.errors import UarcsError
-from uarcs.core.search import Strategy
+from uarcs.datasets.benchmarks import load_problems
+from uarcs.datasets.problems import Problem
+from uarcs.datasets.repeats import without_repeats
 from uarcs.evaluation.arms import DEFAULT_DEPTH, Arm, crossed, usual_strategies
-from uarcs.evaluation.benchmarks import load_problems
-from uarcs.evaluation.datasets import Problem
-from uarcs.evaluation.pools import Pooled, pool_records, read_pool
-from uarcs.evaluation.repeats import without_repeats
+from uarcs.samples.pools import Pooled, pool_records, read_pool
+from uarcs.search.running import Strategy
 from uarcs.strategies.options import MOST_SAMPLES
 
 Data = str | Path | Sequence[Problem]

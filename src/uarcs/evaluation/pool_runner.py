@@ -8,26 +8,26 @@ from uarcs.answers import AnswerFormat
 from uarcs.api.blocking import run_cancellable
 from uarcs.api.solver import prices_by_model
 from uarcs.core.backend import Backend, ModelInfo, Prompt
-from uarcs.core.context import Context
 from uarcs.core.defaults import NO_PROFILE
 from uarcs.core.errors import UarcsError
 from uarcs.core.node import Fork, Node
-from uarcs.core.pool import Solution
-from uarcs.core.search import Search
-from uarcs.core.settings import Settings
 from uarcs.core.span import Span
-from uarcs.core.verifier import Score, Verifier
+from uarcs.datasets.graders import Grader
+from uarcs.datasets.grading import require_keys
+from uarcs.datasets.setbacks import Setbacks
 from uarcs.evaluation.arms import NO_CAP, Arm
 from uarcs.evaluation.collector import Collector
-from uarcs.evaluation.graders import Grader
-from uarcs.evaluation.grading import require_keys
 from uarcs.evaluation.outcomes import Marker
 from uarcs.evaluation.plan import Plan
-from uarcs.evaluation.pools import Pooled, PooledSample
-from uarcs.evaluation.replay import NeedsModel, Samples
-from uarcs.evaluation.results import Evaluation, Setup
-from uarcs.evaluation.setbacks import Setbacks
 from uarcs.evaluation.trial import Trial
+from uarcs.reports.results import Evaluation, Setup
+from uarcs.samples.pools import Pooled, PooledSample
+from uarcs.samples.replay import NeedsModel, Samples
+from uarcs.search.context import Context
+from uarcs.search.pool import Solution
+from uarcs.search.running import Search
+from uarcs.search.settings import Settings
+from uarcs.search.verifier import Score, Verifier
 from uarcs.verifiers.specs import parse_verifier
 
 

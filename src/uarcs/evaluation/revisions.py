@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from uarcs.core.result import Result
-from uarcs.evaluation.datasets import Problem
-from uarcs.evaluation.grading import is_correct
+from uarcs.datasets.grading import is_correct
+from uarcs.datasets.problems import Problem
+from uarcs.search.result import Result
 
 
 class Flips(NamedTuple):

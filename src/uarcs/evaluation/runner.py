@@ -8,17 +8,17 @@ from dataclasses import dataclass, field
 from uarcs.api.solver import Solver
 from uarcs.core.backend import Identity
 from uarcs.core.identity import digest
-from uarcs.core.journal import Memo
-from uarcs.core.result import Result
-from uarcs.core.search import Search
+from uarcs.datasets.graders import Grader
+from uarcs.datasets.problems import Problem
+from uarcs.datasets.setbacks import QUESTION_FAILURES, Setbacks
 from uarcs.evaluation.arms import NO_CAP, Arm
-from uarcs.evaluation.datasets import Problem
-from uarcs.evaluation.graders import Grader
 from uarcs.evaluation.outcomes import Marker
-from uarcs.evaluation.replay import NeedsModel, Samples
-from uarcs.evaluation.results import Timing
-from uarcs.evaluation.setbacks import QUESTION_FAILURES, Setbacks
 from uarcs.evaluation.trial import Trial
+from uarcs.reports.results import Timing
+from uarcs.samples.replay import NeedsModel, Samples
+from uarcs.search.result import Result
+from uarcs.search.running import Search
+from uarcs.storage.journal import Memo
 
 _INDEPENDENT = ("vote", "weighted-vote", "best-of-n", "adaptive-vote")
 _CHECKED_OF_A_KIND = 4

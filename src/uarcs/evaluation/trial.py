@@ -6,17 +6,17 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from statistics import fmean
 
-from uarcs.core import report
-from uarcs.core.context import Context
 from uarcs.core.identity import digest
-from uarcs.core.pool import Solution
-from uarcs.core.result import Result
-from uarcs.core.search import Search
-from uarcs.core.trace import Trace
-from uarcs.evaluation.datasets import Problem
+from uarcs.datasets.problems import Problem
 from uarcs.evaluation.outcomes import Marker, Outcome, category_of, of_one_run, outcome_of
-from uarcs.evaluation.replay import NeedsModel, Replay, Samples
-from uarcs.evaluation.results import Question
+from uarcs.reports.results import Question
+from uarcs.samples.replay import NeedsModel, Replay, Samples
+from uarcs.search import summary
+from uarcs.search.context import Context
+from uarcs.search.pool import Solution
+from uarcs.search.result import Result
+from uarcs.search.running import Search
+from uarcs.search.trace import Trace
 
 
 @dataclass
@@ -88,7 +88,7 @@ class Trial:
         self.marks += category_of(once)[0]
 
     def _outcome(self, search: Search) -> Outcome:
-        best = report.best_solution(search.context, search.pick)
+        best = summary.best_solution(search.context, search.pick)
         return outcome_of(search.context, best, self.marker.verdicts)
 
 

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from uarcs.core.pool import Solution
 from uarcs.fitting.controller import Scores
-from uarcs.fitting.rollouts import Rollouts
 from uarcs.fitting.votes import scored_samples
+from uarcs.samples.rollouts import Rollouts
+from uarcs.search.pool import Solution
 
 _RIGHT_SAMPLES_LOST = 0.05
 """On the default model's training questions, shares from 0.03 to 0.08 do about equally well."""

@@ -3,9 +3,9 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 
-from uarcs.core.ledger import Ledger
 from uarcs.core.node import Fork
 from uarcs.core.tasks import run_all
+from uarcs.search.ledger import Ledger
 
 
 async def spend(budget: int, jobs: Sequence[tuple[int, Callable[[], Awaitable[int]]]], at_once: int) -> None:

@@ -9,15 +9,15 @@ from sklearn.isotonic import IsotonicRegression
 from sklearn.model_selection import PredefinedSplit, cross_val_predict
 
 from uarcs.core.node import Node
-from uarcs.core.pool import by_score
-from uarcs.evaluation.scoring import Calibration, auroc, auroc_within, calibration
-from uarcs.evaluation.statistics import bootstrap_interval
 from uarcs.fitting.controller import Scores, action_gains, readings
 from uarcs.fitting.heads import FOLDS, fit_logistic
-from uarcs.fitting.rollouts import Rollouts
 from uarcs.fitting.votes import ORDERS, Rule, scored_samples, verdicts
 from uarcs.profiles.confidence import probability
 from uarcs.profiles.policy import FittedPolicy
+from uarcs.reports.scoring import Calibration, auroc, auroc_within, calibration
+from uarcs.reports.statistics import bootstrap_interval
+from uarcs.samples.rollouts import Rollouts
+from uarcs.search.pool import by_score
 
 Card = dict[str, Any]
 

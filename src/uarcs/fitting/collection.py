@@ -16,16 +16,16 @@ from uarcs.api.solver import Solver
 from uarcs.core.backend import Backend
 from uarcs.core.defaults import NO_PROFILE
 from uarcs.core.errors import UarcsError
-from uarcs.evaluation.datasets import Problem, problems_digest
+from uarcs.datasets.graders import Grader
+from uarcs.datasets.problems import Problem, problems_digest
+from uarcs.datasets.repeats import question_digest
+from uarcs.datasets.setbacks import Setbacks
+from uarcs.datasets.step_labels import LabelledSolution
 from uarcs.evaluation.estimate import TYPICAL_SHARE_OF_CAP, measured_speed
-from uarcs.evaluation.graders import Grader
-from uarcs.evaluation.repeats import question_digest
-from uarcs.evaluation.setbacks import Setbacks
-from uarcs.evaluation.step_labels import LabelledSolution
 from uarcs.fitting.allowance import spend
-from uarcs.fitting.rollouts import Rollouts, Unusable, roll_out, token_cap
 from uarcs.fitting.training import Features
 from uarcs.profiles.profile import Data, EncoderName, Scope
+from uarcs.samples.rollouts import Rollouts, Unusable, roll_out, token_cap
 from uarcs.verifiers import text_encoder
 from uarcs.verifiers.features import features, make_encoder
 

@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 from sklearn.isotonic import IsotonicRegression
 
 from uarcs.core.node import Node
-from uarcs.core.verifier import Score
-from uarcs.evaluation.scoring import auroc
-from uarcs.fitting.rollouts import Rollouts
 from uarcs.profiles.policy import FittedPolicy, Mixture, Reading, Signal, SignalFit
+from uarcs.reports.scoring import auroc
+from uarcs.samples.rollouts import Rollouts
+from uarcs.search.verifier import Score
 
 Scores = Mapping[Node, Score]
 

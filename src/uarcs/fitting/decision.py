@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 from scipy.optimize import minimize
 from sklearn.linear_model import PoissonRegressor
 
-from uarcs.core.pool import Solution, best_of
 from uarcs.fitting.abandoning import abandoning
 from uarcs.fitting.controller import Scores
-from uarcs.fitting.rollouts import Rollouts
 from uarcs.fitting.votes import ORDERS, scored_samples
 from uarcs.profiles.decision import HORIZONS, PRICES, Decision, Evidence, beliefs, doubt_terms
+from uarcs.samples.rollouts import Rollouts
+from uarcs.search.pool import Solution, best_of
 
 _PENALTY = 0.2
 

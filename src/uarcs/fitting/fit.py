@@ -12,18 +12,18 @@ from uarcs.api.solver import Solver
 from uarcs.core.backend import Backend
 from uarcs.core.defaults import DEFAULT_MODEL, NO_PROFILE, QUICK_FIT_TOKENS
 from uarcs.core.errors import UarcsError
-from uarcs.core.files import replace_run
 from uarcs.core.identity import digest
 from uarcs.core.libraries import require
-from uarcs.evaluation.benchmarks import load_problems
-from uarcs.evaluation.datasets import Problem
-from uarcs.evaluation.graders import Grader, parse_grader
-from uarcs.evaluation.repeats import without_repeats
-from uarcs.evaluation.step_labels import LabelledSolution, read_step_labels
+from uarcs.datasets.benchmarks import load_problems
+from uarcs.datasets.graders import Grader, parse_grader
+from uarcs.datasets.problems import Problem
+from uarcs.datasets.repeats import without_repeats
+from uarcs.datasets.step_labels import LabelledSolution, read_step_labels
 from uarcs.fitting.collection import Collection, FitProgress
 from uarcs.fitting.training import LEAST_QUESTIONS, check_enough, train
 from uarcs.fitting.trials import run_trials
 from uarcs.profiles.profile import EncoderName, Profile
+from uarcs.storage.files import replace_run
 from uarcs.strategies import parse_strategy
 
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from statistics import fmean
 
 from uarcs.core.node import Node
-from uarcs.fitting.rollouts import Rollouts
+from uarcs.samples.rollouts import Rollouts
 
 
 def solution_labels(found: Rollouts) -> dict[Node, float]:

@@ -9,8 +9,6 @@ from numpy.typing import NDArray
 
 from uarcs.core.errors import UarcsError
 from uarcs.core.node import Node
-from uarcs.core.pool import by_score
-from uarcs.core.verifier import Score
 from uarcs.fitting import card
 from uarcs.fitting.abandoning import abandoning, fit_bar
 from uarcs.fitting.boundaries import train_boundaries
@@ -18,12 +16,14 @@ from uarcs.fitting.controller import fit_policy
 from uarcs.fitting.decision import fit_decision
 from uarcs.fitting.heads import FOLDS, Heads, train_heads
 from uarcs.fitting.labels import solution_labels, step_labels
-from uarcs.fitting.rollouts import Rollouts
 from uarcs.fitting.table import RULES, fit_table
 from uarcs.fitting.topics import fit_topics
 from uarcs.fitting.votes import Rule, best_power, fit_confidence, verdicts
 from uarcs.profiles.policy import Reading
 from uarcs.profiles.profile import Data, EncoderName, Floats, Manifest, Profile, Scope, Weights
+from uarcs.samples.rollouts import Rollouts
+from uarcs.search.pool import by_score
+from uarcs.search.verifier import Score
 from uarcs.verifiers.ensemble import opinion
 from uarcs.verifiers.features import topic_of
 

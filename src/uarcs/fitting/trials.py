@@ -12,18 +12,18 @@ from scipy.optimize import brentq
 from uarcs.api.options import SOLUTIONS_IN_DEFAULT_BUDGET
 from uarcs.api.solver import Solver
 from uarcs.core.errors import CallFailed, UarcsError
-from uarcs.core.result import Result
-from uarcs.evaluation.graders import Grader
-from uarcs.evaluation.grading import is_correct
-from uarcs.evaluation.setbacks import QUESTION_FAILURES
+from uarcs.datasets.graders import Grader
+from uarcs.datasets.grading import is_correct
+from uarcs.datasets.setbacks import QUESTION_FAILURES
 from uarcs.fitting.allowance import spend
 from uarcs.fitting.collection import Collection
-from uarcs.fitting.rollouts import Rollouts
 from uarcs.fitting.training import LEAST_QUESTIONS, Trained
 from uarcs.profiles.confidence import logit, sigmoid
 from uarcs.profiles.difficulty import Table
 from uarcs.profiles.policy import BRANCH_WIDTH, Forecast
 from uarcs.profiles.profile import Manifest
+from uarcs.samples.rollouts import Rollouts
+from uarcs.search.result import Result
 
 _LEAST_QUESTIONS = 10
 _AT_ONCE = 32

@@ -7,11 +7,11 @@ from functools import partial
 from statistics import fmean
 from typing import cast
 
-from uarcs.core.pool import Solution, Weigh, best_of, by_score, ranked
 from uarcs.fitting.controller import Scores
 from uarcs.fitting.heads import fit_logistic
-from uarcs.fitting.rollouts import Rollouts
 from uarcs.profiles.decision import Decision, Evidence, confidence_terms
+from uarcs.samples.rollouts import Rollouts
+from uarcs.search.pool import Solution, Weigh, best_of, by_score, ranked
 from uarcs.strategies import adaptive_vote
 
 ORDERS = 12

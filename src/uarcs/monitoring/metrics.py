@@ -5,8 +5,8 @@ from statistics import fmean
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
-from uarcs.core.result import Result, Usage
-from uarcs.core.trace import ABANDON
+from uarcs.search.result import Result, Usage
+from uarcs.search.trace import ABANDON
 
 _SECONDS = (0.05, 0.1, 0.25, 0.5, 1, 2, 4, 8, 15, 30, 60, 120, 300)
 _SHARES = tuple(tenths / 10 for tenths in range(1, 11))

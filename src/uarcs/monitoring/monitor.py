@@ -15,10 +15,10 @@ from prometheus_client import generate_latest
 
 from uarcs.api.solver import Solver
 from uarcs.core.errors import UarcsError, UpstreamError
-from uarcs.core.result import Result
-from uarcs.evaluation.datasets import read_problems
+from uarcs.datasets.problems import read_problems
 from uarcs.monitoring.metrics import Metrics
 from uarcs.monitoring.store import Store
+from uarcs.search.result import Result
 
 _WEEK_SECONDS = 7 * 86400
 _log = logging.getLogger("uarcs")

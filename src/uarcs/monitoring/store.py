@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from uarcs.core.errors import UarcsError
-from uarcs.evaluation.datasets import Problem
-from uarcs.evaluation.grading import is_correct
+from uarcs.datasets.grading import is_correct
+from uarcs.datasets.problems import Problem
 
 _APPLICATION, _VERSION = 0x75617263, 1
 _KEPT_SECONDS = 30 * 86400

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from uarcs.core.pool import Solution
+from uarcs.search.pool import Solution
 
 _SUREST = 1e-4
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from pydantic import BaseModel
 
-from uarcs.core.pool import Solution
 from uarcs.profiles.confidence import logit, vote_terms
+from uarcs.search.pool import Solution
 
 HORIZONS = (1, 2, 4)
 """A sample may be worthless alone and worth its price with the next, so several numbers are weighed."""

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from pydantic import BaseModel
 
 from uarcs.core.node import Node
-from uarcs.core.verifier import Score
+from uarcs.search.verifier import Score
 
 Signal = Literal["mean", "drop", "proposal", "entropy", "variance"]
 ACTIONS = ("continue", "verify", "branch")

@@ -13,10 +13,10 @@ from pydantic import BaseModel, ValidationError
 
 from uarcs.core.backend import Identity, ModelInfo
 from uarcs.core.errors import UarcsError
-from uarcs.core.files import drafts_of, replace_files
 from uarcs.profiles.decision import Decision
 from uarcs.profiles.difficulty import Table
 from uarcs.profiles.policy import FittedPolicy
+from uarcs.storage.files import drafts_of, replace_files
 
 Floats = NDArray[np.float32]
 EncoderName = Literal["states", "text"]

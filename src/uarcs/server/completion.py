@@ -15,14 +15,14 @@ from starlette.types import Receive, Scope, Send
 from uarcs.answers.tool_calls import tool_calls_in
 from uarcs.api.options import Options
 from uarcs.api.solver import Solver
-from uarcs.core import report
 from uarcs.core.backend import TOOL_CALLS
-from uarcs.core.context import Context
 from uarcs.core.errors import UarcsError
-from uarcs.core.result import Progress, Result
-from uarcs.core.search import Search
 from uarcs.core.tasks import cancel_all
 from uarcs.monitoring.monitor import Monitor
+from uarcs.search import summary
+from uarcs.search.context import Context
+from uarcs.search.result import Progress, Result
+from uarcs.search.running import Search
 from uarcs.server.errors import Refusal, as_refusal, blaming_the_request, without_folders
 from uarcs.server.requests import Chat
 
@@ -91,7 +91,7 @@ class Completion:
             with blaming_the_request():
                 raise
         finally:
-            self.monitor.metrics.bill(report.usage(search.context, 0.0))
+            self.monitor.metrics.bill(summary.usage(search.context, 0.0))
 
     def _note_certain(self, progress: Progress) -> None:
         self._certain = max(self._certain, progress.certain.partition(TOOL_CALLS[0])[0], key=len)

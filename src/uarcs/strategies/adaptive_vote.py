@@ -3,7 +3,7 @@
 from functools import cache
 from math import comb
 
-from uarcs.core.context import Context
+from uarcs.search.context import Context
 from uarcs.strategies.options import Count, Probability
 
 MOST_SAMPLES, THRESHOLD = 16, 0.95

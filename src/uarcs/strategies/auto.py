@@ -4,10 +4,10 @@ from functools import partial
 from math import sqrt
 
 from uarcs.core.backend import TEMPLATE_SWITCHES, TOOL_CALLS
-from uarcs.core.context import Context
-from uarcs.core.pool import best_of, by_likelihood, by_score
 from uarcs.profiles.decision import Decision, Evidence
 from uarcs.profiles.profile import Profile
+from uarcs.search.context import Context
+from uarcs.search.pool import best_of, by_likelihood, by_score
 from uarcs.strategies.adaptive_vote import MOST_SAMPLES
 from uarcs.strategies.best_of_n import best_of_n
 from uarcs.strategies.greedy import one_solution

@@ -5,9 +5,9 @@ from functools import partial
 from math import ceil
 from statistics import fmean
 
-from uarcs.core.context import Context
 from uarcs.core.node import Node
-from uarcs.core.pool import by_score
+from uarcs.search.context import Context
+from uarcs.search.pool import by_score
 from uarcs.strategies.options import Count, Share
 from uarcs.strategies.stepwise import Aggregate, best_first, children, step_all, values
 

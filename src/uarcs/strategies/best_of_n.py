@@ -1,7 +1,7 @@
 """Best-of-N: the sample that the verifier scores highest."""
 
-from uarcs.core.context import Context
-from uarcs.core.pool import by_best_score
+from uarcs.search.context import Context
+from uarcs.search.pool import by_best_score
 from uarcs.strategies.options import Count
 
 

@@ -2,11 +2,11 @@
 
 from statistics import fmean
 
-from uarcs.core.context import Context
 from uarcs.core.errors import UarcsError
 from uarcs.core.node import Node
-from uarcs.core.pool import by_score
 from uarcs.profiles.profile import Profile
+from uarcs.search.context import Context
+from uarcs.search.pool import by_score
 from uarcs.strategies.options import Count, Probability
 
 _ROUND = 2

@@ -3,11 +3,11 @@
 from statistics import fmean
 from typing import Literal
 
-from uarcs.core.context import Context
 from uarcs.core.errors import UarcsError
 from uarcs.core.node import Node
 from uarcs.profiles.difficulty import PROBE_SAMPLES, Bins, pass_rate_from_prompt
 from uarcs.profiles.profile import Profile
+from uarcs.search.context import Context
 from uarcs.strategies.options import Share
 
 

@@ -2,8 +2,8 @@
 
 from math import ceil
 
-from uarcs.core.context import Context
-from uarcs.core.pool import by_best_score
+from uarcs.search.context import Context
+from uarcs.search.pool import by_best_score
 from uarcs.strategies.options import Count
 from uarcs.strategies.stepwise import Aggregate, best_first, children, step_all, values
 

@@ -1,6 +1,6 @@
 """One solution, taking the likeliest token each time."""
 
-from uarcs.core.context import Context
+from uarcs.search.context import Context
 
 
 async def greedy(context: Context) -> None:

@@ -1,7 +1,7 @@
 """Lookahead search (Snell et al., 2024): beam search that values a step by where k more greedy steps lead."""
 
-from uarcs.core.context import Context
 from uarcs.core.node import Node
+from uarcs.search.context import Context
 from uarcs.strategies.beam import beam_search
 from uarcs.strategies.options import Count, Share
 from uarcs.strategies.stepwise import Aggregate, values

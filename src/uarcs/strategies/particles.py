@@ -3,9 +3,9 @@
 import random
 from collections import Counter
 
-from uarcs.core.context import Context
 from uarcs.core.node import Node
-from uarcs.core.pool import by_score
+from uarcs.search.context import Context
+from uarcs.search.pool import by_score
 from uarcs.strategies.options import Count
 from uarcs.strategies.stepwise import Aggregate, best_first, children, step_all, values
 

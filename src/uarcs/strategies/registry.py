@@ -11,8 +11,8 @@ from pydantic import TypeAdapter, ValidationError
 
 from uarcs.core.errors import UarcsError
 from uarcs.core.node import Node
-from uarcs.core.search import Strategy
 from uarcs.profiles.profile import Profile
+from uarcs.search.running import Strategy
 from uarcs.strategies.adaptive_vote import adaptive_vote
 from uarcs.strategies.auto import auto
 from uarcs.strategies.beam import beam

@@ -2,10 +2,10 @@
 
 from contextlib import suppress
 
-from uarcs.core.context import Context
 from uarcs.core.errors import PromptTooLong
 from uarcs.core.node import Node
-from uarcs.core.pool import by_best_score, by_lateness
+from uarcs.search.context import Context
+from uarcs.search.pool import by_best_score, by_lateness
 from uarcs.strategies.options import Count
 
 _REQUEST = "Check your reply for mistakes and say what you find. Then give your whole reply again, corrected."

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from math import prod
 from typing import Literal
 
-from uarcs.core.context import Context
 from uarcs.core.errors import BudgetSpent
 from uarcs.core.node import Node
+from uarcs.search.context import Context
 
 Aggregate = Literal["last", "min", "product"]
 

@@ -1,9 +1,9 @@
 """Budget forcing (Muennighoff et al., 2025): one chain of thought, prompted on when it stops early."""
 
-from uarcs.core.context import Context
 from uarcs.core.errors import BudgetSpent
 from uarcs.core.node import Node
-from uarcs.core.pool import by_lateness
+from uarcs.search.context import Context
+from uarcs.search.pool import by_lateness
 from uarcs.strategies.options import Count
 
 _NUDGE = "\n\nWait, let me check that again."

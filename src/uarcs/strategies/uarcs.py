@@ -3,9 +3,7 @@
 from itertools import chain, islice
 from math import inf
 
-from uarcs.core.context import Context
 from uarcs.core.node import Node
-from uarcs.core.pool import by_score
 from uarcs.profiles.policy import (
     ACTIONS,
     BRANCH_WIDTH,
@@ -17,6 +15,8 @@ from uarcs.profiles.policy import (
     prior_offers,
 )
 from uarcs.profiles.profile import Profile
+from uarcs.search.context import Context
+from uarcs.search.pool import by_score
 from uarcs.strategies.options import Count, Price, Probability
 
 _BRANCH = ACTIONS.index("branch")

@@ -1,6 +1,6 @@
 """Self-consistency (Wang et al., 2023): the commonest answer among independent samples."""
 
-from uarcs.core.context import Context
+from uarcs.search.context import Context
 from uarcs.strategies.options import Count
 
 

@@ -1,7 +1,7 @@
 """Weighted best-of-N (Li et al., 2023): the answer whose samples' scores have the highest sum."""
 
-from uarcs.core.context import Context
-from uarcs.core.pool import by_score
+from uarcs.search.context import Context
+from uarcs.search.pool import by_score
 from uarcs.strategies.best_of_n import sample_until_passed
 from uarcs.strategies.options import Count
 

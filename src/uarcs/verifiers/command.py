@@ -9,12 +9,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from uarcs.core.context import Context
 from uarcs.core.errors import UarcsError
 from uarcs.core.node import Node
-from uarcs.core.verifier import Score, Verifier
 from uarcs.sandbox.allowance import Allowance
 from uarcs.sandbox.cores import a_free_core
+from uarcs.search.context import Context
+from uarcs.search.verifier import Score, Verifier
 
 _FEEDBACK_BYTES = 1500
 _CANNOT_RUN = (126, 127)

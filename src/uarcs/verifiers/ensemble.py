@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from uarcs.core.context import Context
 from uarcs.core.node import Node
-from uarcs.core.verifier import Score, Verifier
 from uarcs.profiles import confidence
 from uarcs.profiles.profile import Floats, Profile
+from uarcs.search.context import Context
+from uarcs.search.verifier import Score, Verifier
 from uarcs.verifiers.features import features, make_encoder, topic_of
 
 

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from uarcs.core.context import Context
 from uarcs.core.errors import UarcsError
 from uarcs.core.node import Node
 from uarcs.core.tasks import settle
-from uarcs.core.verifier import Score, Verifier
+from uarcs.search.context import Context
+from uarcs.search.verifier import Score, Verifier
 
 
 class Function(Verifier):

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from uarcs.backends.recorded import RecordedBackend
 from uarcs.core.backend import Prompt, Reply, Request
-from uarcs.core.context import Context
 from uarcs.core.identity import digest, prompt_parts
 from uarcs.core.node import Node
 from uarcs.profiles.profile import Profile
+from uarcs.search.context import Context
 from uarcs.verifiers.ensemble import Ensemble, Opinion
 from uarcs.verifiers.features import StateEncoder
 

@@ -6,9 +6,9 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from uarcs.core.backend import Backend
-from uarcs.core.context import Context
 from uarcs.core.node import Node
-from uarcs.core.verifier import Score, Verifier
+from uarcs.search.context import Context
+from uarcs.search.verifier import Score, Verifier
 from uarcs.verifiers import reward
 
 _TRUNCATED = "a solution outgrew the reward model's window, so it saw the question and the newest steps"

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from uarcs.core.errors import UarcsError
-from uarcs.core.verifier import Verifier
+from uarcs.search.verifier import Verifier
 from uarcs.verifiers.command import Command
 from uarcs.verifiers.function import Function
 from uarcs.verifiers.judge import Judge

@@ -12,14 +12,14 @@ from typing import Any
 from uarcs import sandbox
 from uarcs.answers.excerpts import both_ends
 from uarcs.core.backend import Backend
-from uarcs.core.context import Context
 from uarcs.core.errors import UarcsError
 from uarcs.core.node import Node
-from uarcs.core.verifier import Score, Verifier
 from uarcs.sandbox.cores import CORES
 from uarcs.sandbox.instrument import compile_test
 from uarcs.sandbox.pytest_file import PytestFile, needs_pytest
 from uarcs.sandbox.pytest_runner import PytestRunner
+from uarcs.search.context import Context
+from uarcs.search.verifier import Score, Verifier
 
 _FAILURES_SHOWN = 10
 # In an event loop's own pool, programs that wait for a core would hold up other work, and the deadline.

@@ -9,11 +9,11 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from uarcs.core.cache import Cache
 from uarcs.engine.cpu import product
 from uarcs.engine.cpu.quantise import GROUP, NO_NORM, quantise, random_signs
 from uarcs.engine.cpu.tile import PANEL
 from uarcs.engine.layers import Projection
+from uarcs.storage.cache import Cache
 
 _OUTPUTS_AT_ONCE = 8 * PANEL
 _LAYOUT_VERSION = 3

@@ -1,0 +1,1 @@
+"""Problems, their files, and grading. Only this package and those above it see answer keys."""

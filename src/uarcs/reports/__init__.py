@@ -1,0 +1,1 @@
+"""What an evaluation found: statistics, advice and the pages that show them."""

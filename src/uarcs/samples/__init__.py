@@ -1,0 +1,1 @@
+"""Samples that are drawn once and replayed many times."""

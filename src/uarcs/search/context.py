@@ -1,0 +1,313 @@
+"""One question's search. A strategy spends only through this."""
+
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from uarcs.core.backend import Backend, Message, Prompt
+from uarcs.core.errors import (
+    BudgetSpent,
+    CallFailed,
+    Fruitless,
+    NotRecorded,
+    PromptTooLong,
+    UarcsError,
+    UpstreamError,
+)
+from uarcs.core.node import Fork, Node, Path
+from uarcs.core.span import Span
+from uarcs.core.tasks import settle
+from uarcs.search.drawing import draw, redraw
+from uarcs.search.ledger import Grant, Ledger
+from uarcs.search.pool import Answers, Pool, Solution
+from uarcs.search.settings import Settings
+from uarcs.search.source import HIGHEST_CAP, RAISED_CAP, Source
+from uarcs.search.tree import Tree
+from uarcs.search.verifier import Score, Verifier
+
+FORCED_ANSWER_TOKENS = 12
+_CUE_TOKENS = 20
+_SAMPLES_TO_GIVE_UP = 3
+_AFTER_EVERY_POSITION = 2**31
+
+Calibrate = Callable[["Context", Solution], float | str]
+"""Returns the probability that a solution is right, or why that is unknown."""
+
+
+class Context:
+    def __init__(
+        self,
+        backend: Backend,
+        prompt: Prompt,
+        answers: Answers,
+        settings: Settings,
+        verifier: Verifier | None,
+        calibrate: Calibrate,
+    ) -> None:
+        self.settings = settings
+        self.verifier = verifier
+        self.calibrate = calibrate
+        self.pool = Pool(answers)
+        self.tree = Tree(self.pool, settings)
+        self.ledger = Ledger(settings.budget, settings.max_cost, not settings.solutions_in_budget)
+        self.ledger.held["answer"] = min(FORCED_ANSWER_TOKENS * bool(settings.cue), settings.budget // 2)
+        self.ledger.held["verifier"] = min(verifier.generated_tokens if verifier else 0, settings.budget // 4)
+        self.sources: list[Source] = []
+        self.notes: list[str] = []
+        self.source = self._open(backend, prompt, settings.max_tokens, settings.elastic)
+        self.root = Node()
+        self.tree.sources[self.root] = self.source
+        self.scores: dict[Node, Score] = {}
+        self.unscored: set[Node] = set()
+        """Those that the verifier tried and failed to score."""
+        self.failures: list[UpstreamError] = []
+        self.cut_off: dict[Node, Node] = {}
+        """The solutions that a default cap cut off, each with the node from which it was drawn."""
+        self.committed: Node | None = None
+        """Set by a strategy once the answer is sure to go through this node, and on along its path."""
+        self.watched = False
+        self.timed = False
+        self.followed = False
+        """A call's text is being kept as it comes, in case the deadline passes."""
+        self.measures: dict[str, float] = {}
+        self.confident = False
+        """Set by a strategy that stops early because more work would not change the answer."""
+
+    @property
+    def remaining(self) -> int:
+        """Tokens that can still be generated."""
+        return self.ledger.remaining
+
+    @property
+    def passed(self) -> bool:
+        """An exact verifier has accepted a solution."""
+        return any(score.passed for node, score in self.scores.items() if node not in self.tree.pruned)
+
+    def require_scores(self, of_steps: bool = False) -> Verifier:
+        """Call this first, so that a strategy that cannot run is refused before it spends."""
+        if self.verifier is None or (of_steps and not self.verifier.scores_steps):
+            raise UarcsError(
+                f"This strategy needs scores of {'steps' if of_steps else 'solutions'}; give it a --verifier "
+                "that has them, or a --profile fitted on this kind of question."
+            )
+        return self.verifier
+
+    def require_continuation(self) -> None:
+        if (
+            "continuation" not in self.source.backend.info.capabilities
+            or "tools" in self.source.prompt.extras
+        ):
+            raise UarcsError(
+                "This strategy continues partial replies, which takes a local model, vLLM, SGLang or "
+                "llama.cpp, and no tools; use one that draws whole samples, such as vote."
+            )
+
+    def require_price(self, backend: Backend) -> None:
+        if self.settings.max_cost and backend.info.name not in self.settings.prices:
+            raise UarcsError(f"--max-cost needs a price for {backend.info.name}; give one with --price.")
+
+    def fork(self, node: Node, count: int = 1, temperature: float | None = None) -> list[Node]:
+        """New, independent ways to go on from `node`. Free until they are extended."""
+        return self.tree.fork(
+            node, count, float(self.settings.temperature if temperature is None else temperature)
+        )
+
+    async def step(self, nodes: Iterable[Node]) -> list[Node]:
+        """Extend each node by one step, along its own path."""
+        self.require_continuation()
+        return await self._together([self._extend(node, one_step=True) for node in nodes])
+
+    async def finish(self, nodes: Iterable[Node]) -> list[Node]:
+        """Extend each node to the end of its solution."""
+        return await self._together([self._extend(node, one_step=False) for node in nodes])
+
+    async def sample(self, count: int, temperature: float | None = None, below: float = 0.0) -> list[Node]:
+        """New solutions. One is abandoned at a step valued `below` a bar; `finish` takes it up again."""
+        if count and len(self.pool) >= _SAMPLES_TO_GIVE_UP:
+            hopeless = ("failed", "truncated") if self.source.elastic else ("failed",)
+            if all(each.node.ending in hopeless for each in self.pool.solutions):
+                raise Fruitless
+        forks = self.fork(self.root, count, temperature)
+        if not below:
+            return await self.finish(forks)
+        self.require_continuation()
+        self.require_scores(of_steps=True)
+        return await self._together([self._extend_while_valued(fork, below) for fork in forks])
+
+    async def sample_up_to(self, total: int) -> list[Node]:
+        """As many as bring the solutions in hand to `total`."""
+        return await self.sample(max(total - len(self.pool), 0))
+
+    async def score(self, nodes: Sequence[Node]) -> list[float]:
+        """The verifier's value of each step or solution, from 0 to 1. Each is paid for once."""
+        verifier = self.require_scores(of_steps=any(not node.ending for node in nodes))
+        new = [node for node in dict.fromkeys(nodes) if node not in self.scores and node not in self.unscored]
+        # A solution that was cut off, or that the verifier cannot read, is worth nothing and has no score.
+        if new := [
+            node
+            for node in new
+            if node.ending in (None, "finished", "forced") and verifier.can_score(self, node)
+        ]:
+            for node, score in zip(new, await verifier.score(self, new), strict=True):
+                if score is None:
+                    self.unscored.add(node)
+                else:
+                    self.scores[node] = score
+                    self.pool.rate(node, score.value, score.behaviour)
+        return [self.scores[node].value if node in self.scores else 0.0 for node in nodes]
+
+    def prune(self, nodes: Iterable[Node]) -> None:
+        """Take nodes out of the running. They stay in the bill and the trace."""
+        self.tree.prune(nodes)
+
+    def note(self, node: Node, action: str) -> None:
+        """Say in the trace what was done at a step."""
+        self.tree.actions[node] = action
+
+    async def restart(self, messages: Sequence[Message], backend: Backend | None = None) -> Node:
+        """A new root, for solutions to another prompt or by another model. They share pool and bill."""
+        backend = backend or self.source.backend
+        source = self._open(
+            backend,
+            await backend.render(tuple(messages), self.source.prompt.extras),
+            self.settings.max_tokens,
+            self.settings.elastic,
+        )
+        root = Node(path=self._path_apart(source))
+        self.tree.sources[root] = source
+        return root
+
+    async def consult(
+        self,
+        messages: Sequence[Message],
+        max_tokens: int,
+        backend: Backend | None = None,
+        enough: Callable[[str], bool] | None = None,
+    ) -> Span:
+        """A greedy reply that is billed but is no solution, such as a judge's.
+
+        With `enough`, `max_tokens` is only a default: a reply that is cut off too soon is given more room.
+        """
+        backend = backend or self.source.backend
+        source = self._open(backend, await backend.render(tuple(messages), {}), max_tokens, bool(enough))
+        source.solves, self.ledger.held["verifier"] = False, 0
+        while True:
+            cap, grants = source.cap, list[Grant]()
+            await source.call(self._path_apart(source), Span(), cap, grants.append)
+            reply = grants[0].reply.span
+            text = source.prompt.opening + reply.text
+            if not reply.final and grants[0].tokens < cap:
+                raise BudgetSpent
+            if reply.final or not enough or enough(text):
+                return reply
+            if source.remote or _is_thinking(text):
+                source.raise_cap(RAISED_CAP)
+            if source.cap == cap:
+                return reply
+
+    async def finish_cut_off(self) -> None:
+        """Where default caps left no answer, one solution gets more room, and the rest if that helps."""
+        if self.pool.tally() or not self.cut_off:
+            return
+        first = min(self.cut_off, key=lambda tip: tip.path)
+        source = self.tree.sources[first.root]
+        source.raise_cap(HIGHEST_CAP if source.thinks else RAISED_CAP)
+        # A run may have been recorded without this.
+        with suppress(NotRecorded):
+            if first.position < source.cap and (await redraw(self, first)).ending == "finished":
+                rest = [tip for tip in self.cut_off if tip.root is first.root]
+                await self._together([redraw(self, tip) for tip in rest])
+
+    async def insert(self, node: Node, text: str, temperature: float | None = None) -> Node:
+        """Put words in the model's mouth after `node`, even one that has ended. They are billed as prompt."""
+        source = self.tree.sources[node.root]
+        if node.ending == "finished" and node.parent:
+            unended = Node(node.parent, node.path, position=node.parent.position).child(node.step[:-1])
+            node = self.tree.add(unended) if unended.step else node.parent
+        inserted = await source.backend.encode(text)
+        source.inserted += len(inserted)
+        fork = Fork(
+            node.position, 0, float(self.settings.temperature if temperature is None else temperature), text
+        )
+        return self.tree.add(Node(node, (*node.path, fork), position=node.position).child(inserted))
+
+    async def adopt(self, steps: Sequence[str]) -> list[Node]:
+        """Read given steps as if the model had written them, to score them. They have no vote."""
+        source = self.source
+        spans = [await source.backend.encode(step) for step in steps]
+        whole = Span.join(spans)
+        if not all(spans) or len(whole) >= source.window:
+            raise UarcsError(
+                f"A given step is empty, or the steps outgrow the context of {source.backend.info.name}."
+            )
+        source.called, source.inserted = True, source.inserted + len(whole)
+        read = replace(
+            await source.backend.read(source.prompt, (), whole.ids), pieces=whole.pieces, final=False
+        )
+        node = Node(self.root, (Fork(0, 0, 0.0, whole.text),))
+        return [node := node.child(read[node.position : node.position + len(span)]) for span in spans]
+
+    async def force_answer(self, node: Node) -> Node | None:
+        """End an unfinished solution by asking for its answer, with the tokens held back for this."""
+        self.ledger.held.clear()
+        source, text = self.tree.sources[node.root], self.tree.text_of(node)
+        cue = ("\n</think>" if _is_thinking(text) else "") + self.settings.cue
+        inserted = await source.backend.encode(cue)
+        path = (*node.path, Fork(node.position, 0, 0.0, cue))
+        room = min(FORCED_ANSWER_TOKENS, source.window - node.position - len(inserted))
+        grants: list[Grant] = []
+        with suppress(BudgetSpent, CallFailed, PromptTooLong):
+            await source.call(path, node.span + inserted, max(room, 0), grants.append, stop=_closes_brace)
+        if not grants:
+            return None
+        source.inserted += len(inserted)
+        written = grants[0].reply.span
+        self.pool.discard(node)
+        stub = Node(node, path, position=node.position)
+        return self.tree.add(
+            stub.child(inserted + written, "forced" if _closes_brace(written.text) else "truncated")
+        )
+
+    def _open(self, backend: Backend, prompt: Prompt, max_tokens: int, elastic: bool) -> Source:
+        self.require_price(backend)
+        kept_free = (_CUE_TOKENS + FORCED_ANSWER_TOKENS) * bool(self.settings.cue)
+        self.sources.append(
+            Source(
+                backend, prompt, self.settings, self.ledger, max_tokens, kept_free, elastic, notes=self.notes
+            )
+        )
+        return self.sources[-1]
+
+    def _path_apart(self, source: Source) -> Path:
+        return (Fork(_AFTER_EVERY_POSITION, self.sources.index(source), 0.0),)
+
+    async def _together(self, calls: list[Awaitable[Node]]) -> list[Node]:
+        tips = await settle(calls)
+        await self.pool.group_answers()
+        return tips
+
+    async def _extend_while_valued(self, node: Node, below: float) -> Node:
+        while not (node := await self._extend(node, one_step=True)).ending:
+            (value,) = await self.score([node])
+            if value < below:
+                self.pool.put(Solution(node, None, value))
+                break
+        return node
+
+    async def _extend(self, node: Node, one_step: bool) -> Node:
+        if node.ending:
+            return node
+        self.pool.discard(node)
+        tip = await draw(self, self.fork(node)[0] if node.parent is None else node, one_step)
+        # Scored at once, so that the best answer so far is known at any moment.
+        if tip.ending == "finished" and self.verifier and not self.verifier.generated_tokens:
+            await self.score([tip])
+        return tip
+
+
+def _is_thinking(text: str) -> bool:
+    return text.rfind("<think>") > text.rfind("</think>")
+
+
+def _closes_brace(text: str) -> bool:
+    return text.count("}") > text.count("{")
