@@ -11,7 +11,7 @@ from record import COOLER, NO_CAP, RECORDING, SIZES, problems_of
 
 import uarcs
 from uarcs.datasets.problems import Problem
-from uarcs.evaluation.outcomes import Marker
+from uarcs.evaluation.outcomes import GradeCache
 from uarcs.reports.analysis import gain_over
 from uarcs.samples.replay import Replay, Samples
 from uarcs.search.context import Context
@@ -33,7 +33,7 @@ class Trial:
     """One question. Outcomes are whether the answer was right and its tokens, averaged over the orders."""
 
     def __init__(self, problem: Problem, profile: uarcs.Profile, everything: bool) -> None:
-        self.marker, self.profile, self.everything = Marker(problem, None), profile, everything
+        self.marker, self.profile, self.everything = GradeCache(problem, None), profile, everything
         self.outcomes = {}
         self.restarts = []
 

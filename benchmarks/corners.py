@@ -19,7 +19,7 @@ from uarcs.answers import AnswerFormat
 from uarcs.core.node import Fork, Node
 from uarcs.core.span import Span
 from uarcs.sandbox import run_tests
-from uarcs.search.pool import Pool
+from uarcs.search.pool import SolutionSet
 from uarcs.verifiers.features import features
 from uarcs.verifiers.text_encoder import TextEncoder
 
@@ -72,7 +72,7 @@ def served():
 
 
 def compare_answers(count: int) -> None:
-    pool = Pool(AnswerFormat("math"))
+    pool = SolutionSet(AnswerFormat("math"))
     for number in range(count):
         node = Node(path=(Fork(0, number, 1.0),), ending="finished")
         pool.add(node, rf"\boxed{{\frac{{\sqrt{{{number + 2}}} + x}}{{{count}}}}}")

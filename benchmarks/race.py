@@ -18,7 +18,7 @@ from uarcs.core.node import Node
 from uarcs.datasets.grading import is_correct
 from uarcs.datasets.problems import Problem
 from uarcs.datasets.splits import gsm8k_split
-from uarcs.search.pool import Pool
+from uarcs.search.pool import SolutionSet
 
 SAMPLES = 16
 CACHE_GB = 12
@@ -54,7 +54,7 @@ def theirs(questions: list[str], peers: Path) -> tuple[float, int, list]:
 
 
 def winner(question: str, replies: list[tuple[str, int]]) -> str | None:
-    pool = Pool(AnswerFormat("math", question))
+    pool = SolutionSet(AnswerFormat("math", question))
     for text, tokens in replies:
         pool.add(Node(position=tokens, ending="finished" if tokens < CAP else "truncated"), text)
     return next((group[0].answer for group in pool.tally()), None)

@@ -19,10 +19,10 @@ from uarcs.core.span import Span
 from uarcs.datasets.step_labels import read_step_labels
 from uarcs.fitting import card
 from uarcs.fitting.abandoning import abandoning
-from uarcs.fitting.collection import Collection
+from uarcs.fitting.collection import RolloutSampler
 from uarcs.fitting.labels import step_labels
 from uarcs.fitting.training import score_all
-from uarcs.fitting.votes import Rule
+from uarcs.fitting.votes import VoteRule
 from uarcs.profiles.shipped import FOLDER
 from uarcs.reports.scoring import auroc
 from uarcs.reports.statistics import bootstrap_interval, wilson_interval
@@ -50,7 +50,9 @@ def rollouts(data: Path, name: str, encoder: str) -> tuple[list, dict]:
     problems = problems_of(data, name)[:count]
     with uarcs.Solver(recording=RECORDING, profile="none") as recorder:
         depths = dict.fromkeys(problems, samples)
-        run = Collection(recorder.load(), {}, encoder, depths, None, (), 10**9, lambda _: None, branch=False)
+        run = RolloutSampler(
+            recorder.load(), {}, encoder, depths, None, (), 10**9, lambda _: None, branch=False
+        )
         run.plan(problems, estimate_time=False)
         return run_cancellable(run.collect(problems, [])), run.features
 
@@ -88,7 +90,7 @@ def show_card(title: str, profile: uarcs.Profile, data: Path, name: str, scored=
     figures = card.of_signals(questions, labels, scores, manifest.policy, fitted_on=False)
     figures["votes"] = card.votes(questions, scores, manifest.vote_power)
     if manifest.decision:
-        rule = Rule(None, stops_early=True, decision=manifest.decision)
+        rule = VoteRule(None, stops_early=True, decision=manifest.decision)
         seen = [abandoning(found, scores, manifest.decision.doomed_below) for found in questions]
         figures["calibration"] = card.confidence(seen, scores, rule, manifest.confidence["auto"])
     print(f"\n== {title}, on {name}: {SIZES[name][0]} questions x {SIZES[name][1]} samples")

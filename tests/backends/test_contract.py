@@ -8,7 +8,7 @@ import pytest
 
 from uarcs.backends.http.backend import HttpBackend
 from uarcs.backends.recorded import RecordedBackend
-from uarcs.core.backend import Reply, Request
+from uarcs.core.backend import CallRecord, Request
 from uarcs.core.node import Fork
 
 MESSAGES = ({"role": "user", "content": "Tell a long story about a cat."},)
@@ -40,7 +40,7 @@ def base(backend):
 
 
 def generate(backend, request, **changes):
-    reply = Reply()
+    reply = CallRecord()
     asyncio.run(backend.generate(replace(request, **changes), reply))
     assert reply.exact
     return reply.span
@@ -106,7 +106,7 @@ def test_reading_tokens_gives_what_generating_them_did(backend, base):
 
 def test_a_cancelled_call_reports_what_it_generated(backend, base):
     async def cancel_midway():
-        reply, started, loop = Reply(), asyncio.Event(), asyncio.get_running_loop()
+        reply, started, loop = CallRecord(), asyncio.Event(), asyncio.get_running_loop()
 
         def stop(text):
             if text:

@@ -10,7 +10,7 @@ from uarcs.answers import AnswerFormat
 from uarcs.core.node import Fork, Node
 from uarcs.core.span import Span
 from uarcs.reports.analysis import compute_to_match
-from uarcs.search.pool import Pool, by_likelihood
+from uarcs.search.pool import SolutionSet, by_likelihood
 
 EASY = problems(3000, 1)[0].question
 
@@ -114,7 +114,7 @@ def test_two_samples_are_both_drawn_when_no_more_are_allowed():
 
 
 def test_with_no_verifier_the_answer_that_the_model_was_surer_of_wins_a_tie():
-    pool = Pool(AnswerFormat("math"))
+    pool = SolutionSet(AnswerFormat("math"))
     for number, (answer, logprobs) in enumerate([("3", (-0.9,)), ("4", (-0.1, -0.2))]):
         step = Span((0,) * len(logprobs), logprobs=logprobs)
         pool.add(Node(Node(), (Fork(0, number, 1.0),)).child(step, "finished"), f"The answer is {answer}.")

@@ -12,8 +12,8 @@ from uarcs.api.options import (
     Options,
     request_extras,
 )
-from uarcs.api.profiled import Calibration
-from uarcs.api.questions import Asked
+from uarcs.api.profiled import ConfidenceEstimator
+from uarcs.api.questions import PreparedQuestion
 from uarcs.backends.recorded import RecordedBackend
 from uarcs.core.backend import Backend
 from uarcs.core.errors import UarcsError
@@ -37,7 +37,7 @@ _SERVED_LENGTH_FACTOR = 4
 
 
 @dataclass(frozen=True)
-class Parts:
+class LoadedModels:
     """What a solver has loaded."""
 
     backend: Backend
@@ -65,17 +65,19 @@ def strategy_spec(options: Options, profile: Profile | None) -> Spec:
     return spec
 
 
-def usual_cap(asked: Asked, served: bool) -> int:
+def usual_cap(asked: PreparedQuestion, served: bool) -> int:
     return asked.style.max_tokens * (_SERVED_LENGTH_FACTOR if served else 1)
 
 
-def solution_cap(backend: Backend, asked: Asked, options: Options) -> int:
+def solution_cap(backend: Backend, asked: PreparedQuestion, options: Options) -> int:
     usual = usual_cap(asked, "remote" in backend.info.capabilities)
     thinks = {"on": True, "off": False}.get(options.get("thinking") or "auto", backend.info.thinks)
     return options.get("max_tokens") or usual + THINKING_TOKENS * bool(thinks)
 
 
-async def assemble(parts: Parts, asked: Asked, options: Options, alone: bool = False) -> Search:
+async def assemble(
+    parts: LoadedModels, asked: PreparedQuestion, options: Options, alone: bool = False
+) -> Search:
     spec, question, kind = strategy_spec(options, parts.profile), asked.answers.question, asked.answers.kind
     profile, verifier, reads_states = parts.profile, parts.verifier, False
     if profile is None:
@@ -89,7 +91,7 @@ async def assemble(parts: Parts, asked: Asked, options: Options, alone: bool = F
             verifier, reads_states = RecordedEnsemble(profile, question, recorded), False
         else:
             verifier = Ensemble(profile, question)
-        calibrate = _unless_swapped(profile, Calibration(profile, asked, options, spec.name))
+        calibrate = _unless_swapped(profile, ConfidenceEstimator(profile, asked, options, spec.name))
     max_tokens, mean_budget = solution_cap(parts.backend, asked, options), options.get("mean_budget")
     usual_budget = max(
         SOLUTIONS_IN_DEFAULT_BUDGET * max_tokens, _MEAN_BUDGETS_IN_DEFAULT_BUDGET * (mean_budget or 0)

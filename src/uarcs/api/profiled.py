@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from uarcs.api.options import DEFAULT_TEMPERATURE, Options
-from uarcs.api.questions import Asked
+from uarcs.api.questions import PreparedQuestion
 from uarcs.backends.recorded import RecordedBackend
 from uarcs.core.backend import Backend
 from uarcs.core.defaults import NO_PROFILE
@@ -58,9 +58,9 @@ def _unusual(temperature: float) -> float | None:
 
 
 @dataclass
-class Calibration:
+class ConfidenceEstimator:
     profile: Profile
-    asked: Asked
+    asked: PreparedQuestion
     options: Options
     strategy: str
 

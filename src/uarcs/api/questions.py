@@ -35,19 +35,19 @@ STYLES: dict[Kind, Style] = {
 
 
 @dataclass(frozen=True)
-class Asked:
+class PreparedQuestion:
     messages: tuple[Message, ...]
     answers: AnswerFormat
     style: Style
 
 
-def ask(question: Question, kind: Kind | None, instruction: str | None) -> Asked:
+def ask(question: Question, kind: Kind | None, instruction: str | None) -> PreparedQuestion:
     messages = _messages(question)
     last = next(message for message in reversed(messages) if message["role"] == "user")
     answers = AnswerFormat.for_question(last["content"], kind)
     if instruction:
         last["content"] += f"\n\n{instruction}"
-    return Asked(tuple(messages), answers, STYLES[answers.kind])
+    return PreparedQuestion(tuple(messages), answers, STYLES[answers.kind])
 
 
 def _messages(question: Question) -> list[Message]:

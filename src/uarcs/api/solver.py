@@ -10,13 +10,13 @@ from math import inf
 from pathlib import Path
 from typing import Any, Literal, Self, Unpack
 
-from uarcs.api.assembly import Parts, assemble, strategy_spec
+from uarcs.api.assembly import LoadedModels, assemble, strategy_spec
 from uarcs.api.batch import run_batch
 from uarcs.api.blocking import run_blocking
 from uarcs.api.models import Cluster, Model, Models, live
 from uarcs.api.options import Options, checked
 from uarcs.api.profiled import fitted_options, load_profile, prepare, serves
-from uarcs.api.questions import Asked, Question, ask
+from uarcs.api.questions import PreparedQuestion, Question, ask
 from uarcs.core.backend import Backend
 from uarcs.core.defaults import DEFAULT_MODEL
 from uarcs.core.errors import UarcsError
@@ -85,7 +85,7 @@ class Solver:
         self._recording = Path(recording) if recording else None
         self._running: set[object] = set()
         self._opening = threading.Lock()
-        self._parts: Parts | None = None
+        self._parts: LoadedModels | None = None
 
     @property
     def workers(self) -> int:
@@ -162,7 +162,7 @@ class Solver:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _load(self) -> Parts:
+    def _load(self) -> LoadedModels:
         with self._opening:
             if self._parts is None:
                 if self._verifier:
@@ -184,10 +184,10 @@ class Solver:
                     raise UarcsError(
                         f"--max-cost needs a price for {backend.info.name}; give one with --price."
                     )
-                self._parts = Parts(backend, self.profile, self._verifier, larger, prices)
+                self._parts = LoadedModels(backend, self.profile, self._verifier, larger, prices)
             return self._parts
 
-    async def _loaded(self) -> Parts:
+    async def _loaded(self) -> LoadedModels:
         return self._parts or await asyncio.to_thread(self._load)
 
     def _with(self, options: Options) -> Options:
@@ -198,7 +198,9 @@ class Solver:
             )
         return merged
 
-    def _prepare(self, questions: Iterable[Question], options: Options) -> tuple[list[Asked], Options]:
+    def _prepare(
+        self, questions: Iterable[Question], options: Options
+    ) -> tuple[list[PreparedQuestion], Options]:
         if isinstance(questions, str):
             raise UarcsError("solve_many takes a list of questions; use solve for one.")
         merged = self._with(options)
@@ -208,8 +210,8 @@ class Solver:
 
     async def _solve_all(
         self,
-        parts: Parts,
-        questions: list[Asked],
+        parts: LoadedModels,
+        questions: list[PreparedQuestion],
         options: Options,
         watch: Watch | None,
         interrupt: asyncio.Event | None,
@@ -223,7 +225,7 @@ class Solver:
 
     @asynccontextmanager
     async def _searches(
-        self, parts: Parts, questions: list[Asked], options: Options
+        self, parts: LoadedModels, questions: list[PreparedQuestion], options: Options
     ) -> AsyncIterator[deque[Search]]:
         alone = len(questions) == 1 and not self._running
         self._running.add(call := object())

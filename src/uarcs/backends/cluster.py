@@ -13,7 +13,7 @@ from typing import Any
 import ray
 from ray.exceptions import RayActorError, RayTaskError
 
-from uarcs.core.backend import Backend, Identity, Message, ModelInfo, Prompt, Reply, Request
+from uarcs.core.backend import Backend, CallRecord, Identity, Message, ModelInfo, Prompt, Request
 from uarcs.core.errors import UarcsError
 from uarcs.core.identity import digest
 from uarcs.core.span import Span
@@ -37,7 +37,7 @@ class _Worker:
             raise UarcsError(f"The cluster's machines hold different weights for {backend.info.name}.")
         if method != "generate":
             return await getattr(backend, method)(*arguments)
-        reply = Reply()
+        reply = CallRecord()
         try:
             await backend.generate(arguments[0], reply)
         except UarcsError as error:
@@ -106,7 +106,7 @@ class ClusterBackend:
         span: Span = await self._call(prompt, "read", prompt, prefix, ids)
         return span
 
-    async def generate(self, request: Request, reply: Reply) -> None:
+    async def generate(self, request: Request, reply: CallRecord) -> None:
         theirs, error = await self._call(request.prompt, "generate", replace(request, proceed=None))
         vars(reply).update(vars(theirs))
         if error:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from tokenizers.decoders import DecodeStream
 
 from uarcs.backends.template import ChatTemplate
-from uarcs.core.backend import TEMPLATE_SWITCHES, Identity, Message, ModelInfo, Prompt, Reply, Request
+from uarcs.core.backend import TEMPLATE_SWITCHES, CallRecord, Identity, Message, ModelInfo, Prompt, Request
 from uarcs.core.errors import UarcsError
 from uarcs.core.identity import stream_key
 from uarcs.core.span import Span
@@ -81,7 +81,7 @@ class LocalBackend:
         certain = (0.0,) * len(ids)
         return Span(ids, (("",) * len(ids) + (text,))[1:], certain, certain)
 
-    async def generate(self, request: Request, reply: Reply) -> None:
+    async def generate(self, request: Request, reply: CallRecord) -> None:
         key = bytes.fromhex(stream_key(self.info.revision, request))
         context = request.prompt.ids + request.prefix
         given = request.prompt.extras.get("stop") or []
@@ -95,7 +95,7 @@ class LocalBackend:
         await self._run(context, (), reply, draft, enough, request.states, *sampling)
 
     async def read(self, prompt: Prompt, prefix: tuple[int, ...], ids: tuple[int, ...]) -> Span:
-        reply, draft = Reply(), _Draft([])
+        reply, draft = CallRecord(), _Draft([])
         await self._run(prompt.ids + prefix, ids, reply, draft, lambda: len(draft) == len(ids), True)
         return reply.span
 
@@ -103,7 +103,7 @@ class LocalBackend:
         self,
         context: tuple[int, ...],
         given: tuple[int, ...],
-        reply: Reply,
+        reply: CallRecord,
         draft: _Draft,
         enough: Callable[[], bool],
         keep_states: bool,

@@ -15,7 +15,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from uarcs.backends.recording import Recording
-from uarcs.core.backend import Backend, Identity, Message, ModelInfo, Prompt, Reply, Request, present_identity
+from uarcs.core.backend import (
+    Backend,
+    CallRecord,
+    Identity,
+    Message,
+    ModelInfo,
+    Prompt,
+    Request,
+    present_identity,
+)
 from uarcs.core.errors import NotRecorded, UarcsError, UpstreamError
 from uarcs.core.identity import digest, prompt_parts, stream_key
 from uarcs.core.span import Span
@@ -73,7 +82,7 @@ class RecordedBackend:
             self._recording.add_insert(await (await self._loaded()).encode(text))
         return self._recording.inserts[text]
 
-    async def generate(self, request: Request, reply: Reply) -> None:
+    async def generate(self, request: Request, reply: CallRecord) -> None:
         reply.exact, reply.replayed = True, self._model is None
         stream = stream_key(self.info.revision, request)
         # Two searches that want the same missing stream take turns, and the second replays it.
@@ -94,7 +103,7 @@ class RecordedBackend:
     async def read(self, prompt: Prompt, prefix: tuple[int, ...], ids: tuple[int, ...]) -> Span:
         return await (await self._loaded()).read(await self._with_ids(prompt), prefix, ids)
 
-    async def _whole_call(self, stream: str, request: Request, reply: Reply) -> None:
+    async def _whole_call(self, stream: str, request: Request, reply: CallRecord) -> None:
         """A server's reply cannot be cut or resumed exactly, so one that hit its cap serves only that cap."""
         stream = digest(stream, request.prefix_text, request.logprobs or bool(request.stop))
         capped = digest(stream, request.max_tokens)
@@ -115,7 +124,7 @@ class RecordedBackend:
         if self._model:
             self._check(await present_identity(self._model))
 
-    async def _record(self, stream: str, request: Request, reply: Reply) -> None:
+    async def _record(self, stream: str, request: Request, reply: CallRecord) -> None:
         stop, so_far = request.stop, reply.span.text
         rest = replace(
             request,
@@ -127,7 +136,7 @@ class RecordedBackend:
         )
         model, replayed = await self._loaded(), reply.span
         # Writing into the caller's own reply lets a live view follow it.
-        live = Reply() if replayed else reply
+        live = CallRecord() if replayed else reply
         live.exact = False
         try:
             await model.generate(rest, live)

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from uarcs.core.backend import Identity, ModelInfo, Reply
+from uarcs.core.backend import CallRecord, Identity, ModelInfo
 from uarcs.core.errors import UarcsError
 from uarcs.core.identity import digest
 from uarcs.core.span import Span
@@ -29,7 +29,7 @@ class Chunk:
     facts: Mapping[str, Any]
     """Those of `_FACTS` in which a server's reply was out of the ordinary."""
 
-    def replay(self, reply: Reply) -> None:
+    def replay(self, reply: CallRecord) -> None:
         reply.span, reply.prefilled, reply.replayed = self.span, self.prompt_tokens, True
         vars(reply).update(self.facts, notes=set(self.facts.get("notes", ())))
 
@@ -82,7 +82,7 @@ class Recording:
         self._append(row)
         return _span(row)
 
-    def add_call(self, stream: str, reply: Reply) -> Span:
+    def add_call(self, stream: str, reply: CallRecord) -> Span:
         """A server's whole reply. It carries any marks that were learned after the header was written."""
         assert self.info is not None
         given = vars(reply) | {"notes": sorted(reply.notes)}

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, Protocol
 
-from uarcs.core.node import Path
+from uarcs.core.node import ForkPath
 from uarcs.core.span import Span
 
 Message = dict[str, Any]
@@ -68,7 +68,7 @@ class Prompt:
         return switch
 
 
-class Written(Protocol):
+class PartialText(Protocol):
     """Tokens so far, such as a `Span`."""
 
     @property
@@ -86,7 +86,7 @@ class Request:
     prefix: tuple[int, ...]
     """The reply so far."""
     seed: int
-    path: Path
+    path: ForkPath
     max_tokens: int
     stop: Callable[[str], bool] | None = None
     """Given the new text so far, whether it is enough. Once true, it must stay true as the text grows."""
@@ -103,12 +103,12 @@ class Request:
     proceed: Callable[[], None] | None = None
     """For a backend that queues calls to call just before it sends one. It raises to withdraw the call."""
 
-    def is_met_by(self, span: Written) -> bool:
+    def is_met_by(self, span: PartialText) -> bool:
         return span.final or len(span) >= self.max_tokens or bool(self.stop and self.stop(span.text))
 
 
 @dataclass
-class Reply:
+class CallRecord:
     """Filled in by the backend even when the call is cancelled or fails, so that it can be billed."""
 
     span: Span = field(default_factory=Span)
@@ -141,7 +141,7 @@ class Backend(Protocol):
     async def encode(self, text: str) -> Span:
         """The tokens of text to be inserted into a reply."""
 
-    async def generate(self, request: Request, reply: Reply) -> None:
+    async def generate(self, request: Request, reply: CallRecord) -> None:
         """Continue the request's path, until the reply meets it."""
 
     async def read(self, prompt: Prompt, prefix: tuple[int, ...], ids: tuple[int, ...]) -> Span:

@@ -24,7 +24,7 @@ class Fork(NamedTuple):
     """Text put in the model's mouth before it goes on."""
 
 
-Path = tuple[Fork, ...]
+ForkPath = tuple[Fork, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +32,7 @@ class Node:
     """One step, standing also for the partial solution that ends with it."""
 
     parent: Node | None = field(default=None, repr=False)
-    path: Path = ()
+    path: ForkPath = ()
     step: Span = field(default_factory=Span)
     position: int = 0
     """Tokens in the solution up to the end of this step."""

@@ -11,7 +11,7 @@ from uarcs.datasets.setbacks import Setbacks
 from uarcs.evaluation.arms import Arm
 from uarcs.evaluation.outcomes import Outcome
 from uarcs.evaluation.plan import shuffled_places
-from uarcs.evaluation.trial import Trial
+from uarcs.evaluation.trial import QuestionRuns
 from uarcs.reports.listings import Listing, listing_of
 from uarcs.reports.results import Question, Row, Timing
 
@@ -22,7 +22,7 @@ class EvalProgress(NamedTuple):
 
 
 @dataclass
-class Collector:
+class OutcomeTable:
     watch: Callable[[EvalProgress], None]
     for_report: bool
     questions: list[Question] = field(default_factory=list)
@@ -31,7 +31,7 @@ class Collector:
     _outcomes: list[list[Outcome]] = field(default_factory=list)
 
     async def collect(
-        self, items: Sequence[Any], trial_of: Callable[[Any], Awaitable[Trial]], at_once: int
+        self, items: Sequence[Any], trial_of: Callable[[Any], Awaitable[QuestionRuns]], at_once: int
     ) -> None:
         # Questions that fail often stand together in a file, and would pass for a server that is down.
         waiting, kept = deque(shuffled_places(len(items))), {}

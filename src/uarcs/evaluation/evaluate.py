@@ -22,7 +22,7 @@ from uarcs.datasets.problems import Problem
 from uarcs.datasets.repeats import overlap_notes
 from uarcs.evaluation import estimate as estimates
 from uarcs.evaluation.arms import Arm
-from uarcs.evaluation.collector import Collector, EvalProgress
+from uarcs.evaluation.collector import EvalProgress, OutcomeTable
 from uarcs.evaluation.plan import Data, Plan
 from uarcs.evaluation.pool_runner import evaluate_pool
 from uarcs.evaluation.runner import Runner
@@ -62,7 +62,7 @@ def evaluate(
     Other results that `out` holds are kept, in a folder that the notes name.
     """
     plan, options = _plan(data, options)
-    collector = Collector(watch or (lambda _: None), for_report=out is not None)
+    collector = OutcomeTable(watch or (lambda _: None), for_report=out is not None)
     pool = plan.pooled(options.get("kind"))
     with ExitStack() as stack:
         folder = Path(out or stack.enter_context(TemporaryDirectory()))
@@ -147,7 +147,7 @@ def _of_model(
     options: dict[str, Any],
     timed: int,
     timings: Memo,
-    collector: Collector,
+    collector: OutcomeTable,
 ) -> Evaluation:
     problems = plan.problems(options.get("kind"))
     if grader is None:

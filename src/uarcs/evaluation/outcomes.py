@@ -17,7 +17,7 @@ Outcome = dict[str, float]
 """By the column names of `results.Row`. One that is absent is 0."""
 
 
-class Marker:
+class GradeCache:
     """One question's verdicts. Each distinct answer, or for a grader each text, is graded once."""
 
     def __init__(self, problem: Problem, grader: Grader | None, setbacks: Setbacks) -> None:

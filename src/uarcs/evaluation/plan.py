@@ -11,7 +11,7 @@ from uarcs.datasets.benchmarks import load_problems
 from uarcs.datasets.problems import Problem
 from uarcs.datasets.repeats import without_repeats
 from uarcs.evaluation.arms import DEFAULT_DEPTH, Arm, crossed, usual_strategies
-from uarcs.samples.pools import Pooled, pool_records, read_pool
+from uarcs.samples.pools import ImportedSamples, pool_records, read_pool
 from uarcs.search.running import Strategy
 from uarcs.strategies.options import MOST_SAMPLES
 
@@ -58,7 +58,7 @@ class Plan:
         chosen = (given[place] for place in self._chosen(given))
         return [replace(each, kind=kind or each.kind or detect_kind(each.question)) for each in chosen]
 
-    def pooled(self, kind: Kind | None) -> list[Pooled] | None:
+    def pooled(self, kind: Kind | None) -> list[ImportedSamples] | None:
         """None where the samples are to come from a model."""
         if self.pool:
             if not (records := pool_records(Path(self.pool))):
@@ -82,7 +82,7 @@ class Plan:
             return load_problems(self.data, "test", self.question_column, self.answer_column)
         return self.data
 
-    def _some(self, pool: list[Pooled]) -> list[Pooled]:
+    def _some(self, pool: list[ImportedSamples]) -> list[ImportedSamples]:
         return [pool[place] for place in self._chosen([each.problem for each in pool])]
 
     def _chosen(self, problems: Sequence[Problem]) -> list[int]:

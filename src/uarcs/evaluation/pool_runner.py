@@ -16,12 +16,12 @@ from uarcs.datasets.graders import Grader
 from uarcs.datasets.grading import require_keys
 from uarcs.datasets.setbacks import Setbacks
 from uarcs.evaluation.arms import NO_CAP, Arm
-from uarcs.evaluation.collector import Collector
-from uarcs.evaluation.outcomes import Marker
+from uarcs.evaluation.collector import OutcomeTable
+from uarcs.evaluation.outcomes import GradeCache
 from uarcs.evaluation.plan import Plan
-from uarcs.evaluation.trial import Trial
+from uarcs.evaluation.trial import QuestionRuns
 from uarcs.reports.results import Evaluation, Setup
-from uarcs.samples.pools import Pooled, PooledSample
+from uarcs.samples.pools import ImportedSamples, PooledSample
 from uarcs.samples.replay import NeedsModel, Samples
 from uarcs.search.context import Context
 from uarcs.search.pool import Solution
@@ -54,8 +54,8 @@ class _PoolRunner:
     counts_tokens: bool
     setbacks: Setbacks
 
-    async def trial(self, pooled: Pooled) -> Trial:
-        trial = Trial(pooled.problem, Marker(pooled.problem, self.grader, self.setbacks))
+    async def trial(self, pooled: ImportedSamples) -> QuestionRuns:
+        trial = QuestionRuns(pooled.problem, GradeCache(pooled.problem, self.grader, self.setbacks))
         samples = await self._gather(pooled, trial)
         for arm in self.arms:
             settings = replace(samples.drawn_in.settings, budget=arm.budget or NO_CAP)
@@ -68,7 +68,7 @@ class _PoolRunner:
                 ) from None
         return trial
 
-    async def _gather(self, pooled: Pooled, trial: Trial) -> Samples:
+    async def _gather(self, pooled: ImportedSamples, trial: QuestionRuns) -> Samples:
         sampled = [each for each in pooled.samples if not each.greedy][: self.depth or None]
         given = [*sampled, *[each for each in pooled.samples if each.greedy][:1]]
         lengths = [cast(int, each.tokens) if self.counts_tokens else 1 for each in given]
@@ -96,7 +96,7 @@ class _PoolRunner:
         trial.keep_samples(context, solutions)
         return Samples(context, solutions, next(iter(greedy), None))
 
-    def _context(self, pooled: Pooled, settings: Settings) -> Context:
+    def _context(self, pooled: ImportedSamples, settings: Settings) -> Context:
         answers = AnswerFormat.for_question(pooled.problem.question, pooled.problem.kind)
         settings = replace(settings, kind=answers.kind, comparable=answers.kind != "code")
         return Context(
@@ -110,7 +110,11 @@ def _node(root: Node, number: int, sample: PooledSample, length: int) -> Node:
 
 
 def evaluate_pool(
-    plan: Plan, pool: list[Pooled], grader: Grader | None, options: dict[str, Any], collector: Collector
+    plan: Plan,
+    pool: list[ImportedSamples],
+    grader: Grader | None,
+    options: dict[str, Any],
+    collector: OutcomeTable,
 ) -> Evaluation:
     if plan.mean_budgets or str(options.get("profile", NO_PROFILE)) != NO_PROFILE:
         raise UarcsError("A profile reads the model, which a pool lacks; drop --profile and --mean-budget.")

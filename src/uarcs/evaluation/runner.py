@@ -12,8 +12,8 @@ from uarcs.datasets.graders import Grader
 from uarcs.datasets.problems import Problem
 from uarcs.datasets.setbacks import QUESTION_FAILURES, Setbacks
 from uarcs.evaluation.arms import NO_CAP, Arm
-from uarcs.evaluation.outcomes import Marker
-from uarcs.evaluation.trial import Trial
+from uarcs.evaluation.outcomes import GradeCache
+from uarcs.evaluation.trial import QuestionRuns
 from uarcs.reports.results import Timing
 from uarcs.samples.replay import NeedsModel, Samples
 from uarcs.search.result import Result
@@ -54,8 +54,8 @@ class Runner:
                         await search.work()
                     break
 
-    async def trial(self, problem: Problem) -> Trial:
-        trial = Trial(problem, Marker(problem, self.grader, self.setbacks))
+    async def trial(self, problem: Problem) -> QuestionRuns:
+        trial = QuestionRuns(problem, GradeCache(problem, self.grader, self.setbacks))
         # Kept as a task, so that a draw that failed is not tried again for every arm.
         drawing: asyncio.Task[Samples] | None = None
         for arm in self.arms:
@@ -106,7 +106,7 @@ class Runner:
         generates = context.verifier and context.verifier.generated_tokens
         return not (generates or context.settings.max_cost) and context.remaining >= context.source.cap
 
-    async def _draw(self, trial: Trial) -> Samples:
+    async def _draw(self, trial: QuestionRuns) -> Samples:
         problem, deepest = trial.problem, Arm(f"vote:n={self.depth}")
         search = await self.solver.search_for(
             problem.question, kind=problem.kind, strategy=deepest.strategy, budget=NO_CAP, force_answer=False

@@ -8,7 +8,7 @@ from statistics import fmean
 
 from uarcs.core.identity import digest
 from uarcs.datasets.problems import Problem
-from uarcs.evaluation.outcomes import Marker, Outcome, category_of, of_one_run, outcome_of
+from uarcs.evaluation.outcomes import GradeCache, Outcome, category_of, of_one_run, outcome_of
 from uarcs.reports.results import Question
 from uarcs.samples.replay import NeedsModel, Replay, Samples
 from uarcs.search import summary
@@ -20,9 +20,9 @@ from uarcs.search.trace import Trace
 
 
 @dataclass
-class Trial:
+class QuestionRuns:
     problem: Problem
-    marker: Marker
+    marker: GradeCache
     outcomes: list[Outcome] = field(default_factory=list)
     """By arm, as are `traces`."""
     traces: list[Trace | None] = field(default_factory=list)

@@ -11,10 +11,10 @@ from sklearn.model_selection import PredefinedSplit, cross_val_predict
 from uarcs.core.node import Node
 from uarcs.fitting.controller import Scores, action_gains, readings
 from uarcs.fitting.heads import FOLDS, fit_logistic
-from uarcs.fitting.votes import ORDERS, Rule, scored_samples, verdicts
+from uarcs.fitting.votes import ORDERS, VoteRule, scored_samples, verdicts
 from uarcs.profiles.confidence import probability
 from uarcs.profiles.policy import FittedPolicy
-from uarcs.reports.scoring import Calibration, auroc, auroc_within, calibration
+from uarcs.reports.scoring import CalibrationMetrics, auroc, auroc_within, calibration
 from uarcs.reports.statistics import bootstrap_interval
 from uarcs.samples.rollouts import Rollouts
 from uarcs.search.pool import by_score
@@ -96,10 +96,10 @@ def _actions(questions: list[Rollouts], scores: Scores, policy: FittedPolicy) ->
 
 
 def votes(questions: list[Rollouts], scores: Scores, power: float) -> Card:
-    def accuracy(rule: Rule) -> Any:
+    def accuracy(rule: VoteRule) -> Any:
         return np.array([rule.is_right(found, scored_samples(found, scores)) for found in questions], float)
 
-    plain, weighted = accuracy(Rule(len)), accuracy(Rule(by_score(power)))
+    plain, weighted = accuracy(VoteRule(len)), accuracy(VoteRule(by_score(power)))
     return {
         "one_sample": estimate(
             [fmean(found.right[each.node] for each in found.samples) for found in questions]
@@ -111,7 +111,7 @@ def votes(questions: list[Rollouts], scores: Scores, power: float) -> Card:
 
 
 def confidence(
-    questions: list[Rollouts], scores: Scores, rule: Rule, weights: list[float] | None = None
+    questions: list[Rollouts], scores: Scores, rule: VoteRule, weights: list[float] | None = None
 ) -> Card:
     """Averaged over orders, each with one search a question. Without `weights` they are cross-validated, as
     the vote share's always are."""
@@ -128,7 +128,7 @@ def confidence(
     def figures(said: Any) -> Card:
         by_order = [calibration(said[orders == order], right[orders == order]) for order in np.unique(orders)]
         error, perfect_error, brier, count = map(float, np.mean(by_order, axis=0))
-        return Calibration(error, perfect_error, brier, round(count))._asdict()
+        return CalibrationMetrics(error, perfect_error, brier, round(count))._asdict()
 
     said = (
         np.array([probability(weights, each.evidence) for each in seen])

@@ -44,7 +44,7 @@ class FitProgress:
 
 
 @dataclass
-class Collection:
+class RolloutSampler:
     backend: Backend
     options: Options
     encoder: EncoderName | None

@@ -13,7 +13,7 @@ from sklearn.linear_model import PoissonRegressor
 from uarcs.fitting.abandoning import abandoning
 from uarcs.fitting.controller import Scores
 from uarcs.fitting.votes import ORDERS, scored_samples
-from uarcs.profiles.decision import HORIZONS, PRICES, Decision, Evidence, beliefs, doubt_terms
+from uarcs.profiles.decision import HORIZONS, PRICES, Evidence, StoppingModel, beliefs, doubt_terms
 from uarcs.samples.rollouts import Rollouts
 from uarcs.search.pool import Solution, best_of
 
@@ -32,11 +32,11 @@ class Moment(NamedTuple):
     """The bill, were it to stop here."""
 
 
-def fit_decision(questions: list[Rollouts], scores: Scores, doomed_below: float) -> Decision:
+def fit_decision(questions: list[Rollouts], scores: Scores, doomed_below: float) -> StoppingModel:
     searches = list(_searches([abandoning(found, scores, doomed_below) for found in questions], scores))
     belief = _fit_belief(searches)
     depth = max(map(len, searches))
-    decision = Decision(
+    decision = StoppingModel(
         belief=belief,
         gains=[_fit_gain(searches, belief, count) for count in HORIZONS if count < depth],
         tokens_per_solution=fmean(each.node.position for found in questions for each in found.samples),
@@ -101,7 +101,7 @@ def _fit_gain(searches: list[list[Moment]], belief: list[float], count: int) -> 
     return [*map(float, model.coef_), float(model.intercept_)]
 
 
-def _spend(decision: Decision, searches: list[list[Moment]], most: int) -> list[float]:
+def _spend(decision: StoppingModel, searches: list[list[Moment]], most: int) -> list[float]:
     worth = [
         [
             np.inf,

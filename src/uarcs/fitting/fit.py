@@ -19,7 +19,7 @@ from uarcs.datasets.graders import Grader, parse_grader
 from uarcs.datasets.problems import Problem
 from uarcs.datasets.repeats import without_repeats
 from uarcs.datasets.step_labels import LabelledSolution, read_step_labels
-from uarcs.fitting.collection import Collection, FitProgress
+from uarcs.fitting.collection import FitProgress, RolloutSampler
 from uarcs.fitting.training import LEAST_QUESTIONS, check_enough, train
 from uarcs.fitting.trials import run_trials
 from uarcs.profiles.profile import EncoderName, Profile
@@ -96,7 +96,7 @@ def fit(
         model, base_url=base_url, profile=NO_PROFILE, recording=recording, ray=ray, workers=workers
     ) as recorder:
         marks = None if grader is None else parse_grader(grader, recorder)
-        run = Collection(
+        run = RolloutSampler(
             recorder.load(), options, encoder, depths, marks, compare, budget, watch or (lambda _: None)
         )
         run.workers = recorder.workers

@@ -9,14 +9,14 @@ from sklearn.model_selection import cross_val_predict
 
 from uarcs.fitting.controller import Scores
 from uarcs.fitting.heads import FOLDS
-from uarcs.fitting.votes import ORDERS, Rule, scored_samples
+from uarcs.fitting.votes import ORDERS, VoteRule, scored_samples
 from uarcs.profiles.difficulty import PROBE_SAMPLES, Table, prompt_features
 from uarcs.profiles.profile import Floats
 from uarcs.reports.analysis import sizes_up_to
 from uarcs.samples.rollouts import Rollouts
 from uarcs.search.pool import by_best_score, by_score
 
-RULES = {"vote": Rule(len), "weighted-vote": Rule(by_score(1)), "best-of-n": Rule(by_best_score)}
+RULES = {"vote": VoteRule(len), "weighted-vote": VoteRule(by_score(1)), "best-of-n": VoteRule(by_best_score)}
 
 
 def fit_table(questions: list[Rollouts], scores: Scores) -> tuple[Table, Floats]:

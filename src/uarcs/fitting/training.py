@@ -18,7 +18,7 @@ from uarcs.fitting.heads import FOLDS, Heads, train_heads
 from uarcs.fitting.labels import solution_labels, step_labels
 from uarcs.fitting.table import RULES, fit_table
 from uarcs.fitting.topics import fit_topics
-from uarcs.fitting.votes import Rule, best_power, fit_confidence, verdicts
+from uarcs.fitting.votes import VoteRule, best_power, fit_confidence, verdicts
 from uarcs.profiles.policy import Reading
 from uarcs.profiles.profile import Data, EncoderName, Floats, Manifest, Profile, Scope, Weights
 from uarcs.samples.rollouts import Rollouts
@@ -92,9 +92,9 @@ def train(
     power, confidence, table, decision, difficulty = 1.0, {}, None, None, np.zeros(0, np.float32)
     if len(keyed) >= LEAST_QUESTIONS:
         power = best_power(keyed, scores)
-        weighted = Rule(by_score(power))
-        rules = RULES | {"greedy": Rule(len), "uarcs": weighted, "cascade": weighted}
-        rules |= {"adaptive-vote": Rule(len, stops_early=True), "auto": Rule(None, stops_early=True)}
+        weighted = VoteRule(by_score(power))
+        rules = RULES | {"greedy": VoteRule(len), "uarcs": weighted, "cascade": weighted}
+        rules |= {"adaptive-vote": VoteRule(len, stops_early=True), "auto": VoteRule(None, stops_early=True)}
         # Only hidden states score a step for nothing.
         decision = fit_decision(keyed, scores, fit_bar(keyed, scores) if encoder == "states" else 0.0)
         seen_by_auto = [abandoning(found, scores, decision.doomed_below) for found in keyed]

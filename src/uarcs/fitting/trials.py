@@ -16,7 +16,7 @@ from uarcs.datasets.graders import Grader
 from uarcs.datasets.grading import is_correct
 from uarcs.datasets.setbacks import QUESTION_FAILURES
 from uarcs.fitting.allowance import spend
-from uarcs.fitting.collection import Collection
+from uarcs.fitting.collection import RolloutSampler
 from uarcs.fitting.training import LEAST_QUESTIONS, Trained
 from uarcs.profiles.confidence import logit, sigmoid
 from uarcs.profiles.difficulty import Table
@@ -33,7 +33,7 @@ _PRIOR_SHIFT = 0.5
 
 
 @dataclass
-class Trial:
+class CalibrationRun:
     number: int
     found: Rollouts
     strategy: str
@@ -44,7 +44,9 @@ class Trial:
     failed: bool = False
 
 
-async def run_trials(run: Collection, trained: Trained, questions: list[Rollouts], count: int) -> Manifest:
+async def run_trials(
+    run: RolloutSampler, trained: Trained, questions: list[Rollouts], count: int
+) -> Manifest:
     """With what is left of the budget. A strategy whose trial is too short gets no confidence."""
     manifest = trained.profile.manifest
     forecast = Forecast(manifest.policy, trained.profile.weights.held_out_steps)
@@ -52,14 +54,14 @@ async def run_trials(run: Collection, trained: Trained, questions: list[Rollouts
     prices = cycle(
         [forecast.price_for(least + share * (most - least)) for share in _SHARES_OF_STEPS_ACTED_ON]
     )
-    greedy, stepwise, compared = list[Trial](), list[Trial](), list[Trial]()
+    greedy, stepwise, compared = list[CalibrationRun](), list[CalibrationRun](), list[CalibrationRun]()
     for number, (found, price) in enumerate(zip(questions, prices, strict=False)):
         if number < count:
-            stepwise.append(Trial(number, found, f"uarcs:price={price}", price))
-            greedy += [Trial(number, found, "greedy")] * found.keyed
-        compared += [Trial(number, found, strategy) for strategy in run.compare if found.keyed]
+            stepwise.append(CalibrationRun(number, found, f"uarcs:price={price}", price))
+            greedy += [CalibrationRun(number, found, "greedy")] * found.keyed
+        compared += [CalibrationRun(number, found, strategy) for strategy in run.compare if found.keyed]
 
-    async def attempt(trial: Trial, cap: int) -> int:
+    async def attempt(trial: CalibrationRun, cap: int) -> int:
         problem = trial.found.problem
         solver = Solver(run.backend, profile=trained.without_question(trial.number), seed=manifest.scope.seed)
         # What a search that raises has spent is unknown.
@@ -95,7 +97,7 @@ async def run_trials(run: Collection, trained: Trained, questions: list[Rollouts
     return manifest.model_copy(update={"confidence": confidence, "policy": policy, "table": table})
 
 
-async def _mark(trial: Trial, result: Result, grader: Grader | None) -> None:
+async def _mark(trial: CalibrationRun, result: Result, grader: Grader | None) -> None:
     if any(each.ending == "failed" for each in result.candidates):
         raise CallFailed("One of its calls failed.")
     if trial.found.keyed and result.answer is not None:
@@ -105,7 +107,7 @@ async def _mark(trial: Trial, result: Result, grader: Grader | None) -> None:
     trial.tokens = result.usage.generated_tokens
 
 
-def _with_compared(table: Table, trials: list[Trial]) -> Table:
+def _with_compared(table: Table, trials: list[CalibrationRun]) -> Table:
     """Strategies are compared on the same questions: those within the budget, on which none failed."""
     accuracy, tokens, failed = dict(table.accuracy), dict(table.tokens), set[int]()
     for strategy in dict.fromkeys(trial.strategy for trial in trials):
@@ -136,7 +138,7 @@ def _shift(outcomes: list[tuple[float, bool]]) -> float:
     )
 
 
-def _relief(trials: list[Trial], forecast: Forecast) -> float:
+def _relief(trials: list[CalibrationRun], forecast: Forecast) -> float:
     saved = relievable = 0.0
     for trial in trials:
         # Scaling by the question's own samples takes out most of the noise.

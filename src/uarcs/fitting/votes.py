@@ -9,7 +9,7 @@ from typing import cast
 
 from uarcs.fitting.controller import Scores
 from uarcs.fitting.heads import fit_logistic
-from uarcs.profiles.decision import Decision, Evidence, confidence_terms
+from uarcs.profiles.decision import Evidence, StoppingModel, confidence_terms
 from uarcs.samples.rollouts import Rollouts
 from uarcs.search.pool import Solution, Weigh, best_of, by_score, ranked
 from uarcs.strategies import adaptive_vote
@@ -19,18 +19,20 @@ _POWERS = (0.0, 0.5, 1.0, 2.0, 4.0)
 
 
 @dataclass(frozen=True)
-class Rule:
+class VoteRule:
     """How an answer is chosen."""
 
     weigh: Weigh | None
     """None is `auto`, which weighs and stops by `decision`."""
     stops_early: bool = False
-    decision: Decision | None = None
+    decision: StoppingModel | None = None
 
     def ranking(self, evidence: Evidence) -> list[list[Solution]]:
         if self.weigh:
             return ranked(evidence.groups, self.weigh)
-        return ranked(evidence.groups, partial(cast(Decision, self.decision).weigh, choice=evidence.choice))
+        return ranked(
+            evidence.groups, partial(cast(StoppingModel, self.decision).weigh, choice=evidence.choice)
+        )
 
     def is_right(self, found: Rollouts, drawn: list[Solution]) -> bool:
         groups = self.ranking(found.evidence(drawn))
@@ -67,7 +69,7 @@ def scored_samples(found: Rollouts, scores: Scores) -> list[Solution]:
 
 
 def verdicts(
-    questions: list[Rollouts], scores: Scores, rule: Rule, all_samples: bool = False
+    questions: list[Rollouts], scores: Scores, rule: VoteRule, all_samples: bool = False
 ) -> Iterator[Verdict]:
     """Unless `all_samples`, a search may be cut short at any depth, as by a budget or a deadline."""
     for number, found in enumerate(questions):
@@ -86,7 +88,9 @@ def verdicts(
 def best_power(questions: list[Rollouts], scores: Scores) -> float:
     return max(
         _POWERS,
-        key=lambda power: fmean(each.right for each in verdicts(questions, scores, Rule(by_score(power)))),
+        key=lambda power: fmean(
+            each.right for each in verdicts(questions, scores, VoteRule(by_score(power)))
+        ),
     )
 
 

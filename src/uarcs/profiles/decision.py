@@ -49,7 +49,7 @@ def doubt_terms(believed: list[float], drawn: int) -> list[float]:
     return [*(log(each + _FLOOR) for each in (leader, 1 - leader, runner_up, none)), log(drawn), 1.0]
 
 
-class Decision(BaseModel, frozen=True):
+class StoppingModel(BaseModel, frozen=True):
     belief: list[float]
     """The weights of `Evidence.terms`."""
     gains: list[list[float]]
@@ -91,6 +91,8 @@ class Decision(BaseModel, frozen=True):
         return depth, float(price) / self.tokens_per_solution
 
 
-def confidence_terms(evidence: Evidence, chosen: list[Solution], decision: Decision | None) -> list[float]:
+def confidence_terms(
+    evidence: Evidence, chosen: list[Solution], decision: StoppingModel | None
+) -> list[float]:
     terms = vote_terms(chosen, evidence.groups, evidence.drawn)
     return [*terms, logit(decision.beliefs(evidence)[evidence.groups.index(chosen)])] if decision else terms

@@ -13,7 +13,7 @@ from pydantic import BaseModel, ValidationError
 
 from uarcs.core.backend import Identity, ModelInfo
 from uarcs.core.errors import UarcsError
-from uarcs.profiles.decision import Decision
+from uarcs.profiles.decision import StoppingModel
 from uarcs.profiles.difficulty import Table
 from uarcs.profiles.policy import FittedPolicy
 from uarcs.storage.files import drafts_of, replace_files
@@ -73,7 +73,7 @@ class Manifest(BaseModel, frozen=True):
     mean_score: float
     """Over held-out solutions. Live scores are watched for drift from it."""
     table: Table | None
-    decision: Decision | None = None
+    decision: StoppingModel | None = None
     """Takes an answer key, and version 2."""
     card: dict[str, Any] = {}
     notes: list[str] = []

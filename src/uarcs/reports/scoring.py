@@ -11,7 +11,7 @@ _BINS = 10
 _SIMULATIONS = 200
 
 
-class Calibration(NamedTuple):
+class CalibrationMetrics(NamedTuple):
     error: float
     """The expected calibration error over ten bins of equal size."""
     perfect_error: float
@@ -35,7 +35,7 @@ def auroc_within(scores: Sequence[ArrayLike], labels: Sequence[ArrayLike]) -> li
     return [value for value in each if not np.isnan(value)]
 
 
-def calibration(probabilities: ArrayLike, outcomes: ArrayLike) -> Calibration:
+def calibration(probabilities: ArrayLike, outcomes: ArrayLike) -> CalibrationMetrics:
     said, seen = np.asarray(probabilities, float), np.asarray(outcomes, float)
     bins = (stats.rankdata(said, "min") - 1).astype(int) * _BINS // len(said)
 
@@ -44,4 +44,4 @@ def calibration(probabilities: ArrayLike, outcomes: ArrayLike) -> Calibration:
 
     rng = np.random.default_rng(0)
     perfect = np.mean([error(rng.random(len(said)) < said) for _ in range(_SIMULATIONS)])
-    return Calibration(error(seen), float(perfect), float(np.mean((said - seen) ** 2)), len(said))
+    return CalibrationMetrics(error(seen), float(perfect), float(np.mean((said - seen) ** 2)), len(said))

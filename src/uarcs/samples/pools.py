@@ -30,7 +30,7 @@ class PooledSample(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Pooled:
+class ImportedSamples:
     problem: Problem
     samples: list[PooledSample]
 
@@ -50,7 +50,9 @@ def pool_records(path: Path) -> list[Record] | None:
     return records if pooled else None
 
 
-def read_pool(records: list[Record], questions: Sequence[Problem] | None, kind: Kind | None) -> list[Pooled]:
+def read_pool(
+    records: list[Record], questions: Sequence[Problem] | None, kind: Kind | None
+) -> list[ImportedSamples]:
     """A pool without keys takes them from `questions`, by `row` or by the question or code stub."""
     by_text = defaultdict(list)
     for each in questions or ():
@@ -70,7 +72,7 @@ def read_pool(records: list[Record], questions: Sequence[Problem] | None, kind: 
         if problem.task and problem.task.preamble and (stub := record.fields.get("prompt")):
             # A base model's sample is the rest of the stub.
             samples = [each._replace(answer=each.answer or stub + str(each.text)) for each in samples]
-        pool.append(Pooled(replace(problem, kind=kind or problem.kind), samples))
+        pool.append(ImportedSamples(replace(problem, kind=kind or problem.kind), samples))
     return _with_probabilities(pool)
 
 
@@ -144,7 +146,7 @@ def _gist(question: str) -> str:
     return " ".join(re.findall(r"^def (\w+)", question, re.MULTILINE) or question.split())
 
 
-def _with_probabilities(pool: list[Pooled]) -> list[Pooled]:
+def _with_probabilities(pool: list[ImportedSamples]) -> list[ImportedSamples]:
     """A reward model's scores are log odds if any lies outside 0 to 1."""
     if all(0 <= (sample.score or 0) <= 1 for each in pool for sample in each.samples):
         return pool

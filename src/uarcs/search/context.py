@@ -14,14 +14,14 @@ from uarcs.core.errors import (
     UarcsError,
     UpstreamError,
 )
-from uarcs.core.node import Fork, Node, Path
+from uarcs.core.node import Fork, ForkPath, Node
 from uarcs.core.span import Span
 from uarcs.core.tasks import settle
 from uarcs.search.drawing import draw, redraw
 from uarcs.search.ledger import Grant, Ledger
-from uarcs.search.pool import Answers, Pool, Solution
+from uarcs.search.pool import Answers, Solution, SolutionSet
 from uarcs.search.settings import Settings
-from uarcs.search.source import HIGHEST_CAP, RAISED_CAP, Source
+from uarcs.search.source import HIGHEST_CAP, RAISED_CAP, BilledPrompt
 from uarcs.search.tree import Tree
 from uarcs.search.verifier import Score, Verifier
 
@@ -47,12 +47,12 @@ class Context:
         self.settings = settings
         self.verifier = verifier
         self.calibrate = calibrate
-        self.pool = Pool(answers)
+        self.pool = SolutionSet(answers)
         self.tree = Tree(self.pool, settings)
         self.ledger = Ledger(settings.budget, settings.max_cost, not settings.solutions_in_budget)
         self.ledger.held["answer"] = min(FORCED_ANSWER_TOKENS * bool(settings.cue), settings.budget // 2)
         self.ledger.held["verifier"] = min(verifier.generated_tokens if verifier else 0, settings.budget // 4)
-        self.sources: list[Source] = []
+        self.sources: list[BilledPrompt] = []
         self.notes: list[str] = []
         self.source = self._open(backend, prompt, settings.max_tokens, settings.elastic)
         self.root = Node()
@@ -268,17 +268,17 @@ class Context:
             stub.child(inserted + written, "forced" if _closes_brace(written.text) else "truncated")
         )
 
-    def _open(self, backend: Backend, prompt: Prompt, max_tokens: int, elastic: bool) -> Source:
+    def _open(self, backend: Backend, prompt: Prompt, max_tokens: int, elastic: bool) -> BilledPrompt:
         self.require_price(backend)
         kept_free = (_CUE_TOKENS + FORCED_ANSWER_TOKENS) * bool(self.settings.cue)
         self.sources.append(
-            Source(
+            BilledPrompt(
                 backend, prompt, self.settings, self.ledger, max_tokens, kept_free, elastic, notes=self.notes
             )
         )
         return self.sources[-1]
 
-    def _path_apart(self, source: Source) -> Path:
+    def _path_apart(self, source: BilledPrompt) -> ForkPath:
         return (Fork(_AFTER_EVERY_POSITION, self.sources.index(source), 0.0),)
 
     async def _together(self, calls: list[Awaitable[Node]]) -> list[Node]:

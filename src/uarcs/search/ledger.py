@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from math import inf
 from typing import NamedTuple
 
-from uarcs.core.backend import Reply
-from uarcs.core.node import Path
+from uarcs.core.backend import CallRecord
+from uarcs.core.node import ForkPath
 
 
 class Price(NamedTuple):
@@ -29,14 +29,14 @@ _MISCOUNTED_TOKENS = 16
 
 @dataclass(eq=False)
 class Grant:
-    path: Path
+    path: ForkPath
     wanted: int
     price: Price
     most_read: int
     """A bound on the prompt tokens that the call can be charged for."""
     strict: bool = False
     tokens: int = 0
-    reply: Reply = field(default_factory=lambda: Reply(exact=True))
+    reply: CallRecord = field(default_factory=lambda: CallRecord(exact=True))
     """Replaced by a fresh one when a call is made."""
     used: int | None = None
     """Set in place of a reply, where one grant covers many calls."""
@@ -112,7 +112,7 @@ class Ledger:
 
     @asynccontextmanager
     async def reserve(
-        self, path: Path, wanted: int, price: Price = FREE, most_read: int = 0
+        self, path: ForkPath, wanted: int, price: Price = FREE, most_read: int = 0
     ) -> AsyncIterator[Grant]:
         grant = Grant(path, wanted, price, most_read, self.strict)
         if not self._arrivals:

@@ -73,7 +73,7 @@ def ranked(groups: Iterable[list[Solution]], weigh: Weigh = len) -> list[list[So
     return sorted(groups, key=lambda group: (-weigh(group), sum(map(_length, group))))
 
 
-class Pool:
+class SolutionSet:
     def __init__(self, answers: Answers) -> None:
         self.weigh: Weigh = len
         """How the final answer is chosen, however the search ends."""
@@ -110,9 +110,9 @@ class Pool:
         self._in_order = sorted([*(self._in_order or ()), *solutions], key=_path) if only_new else None
         self._tally = None
 
-    def emptied(self) -> Pool:
+    def emptied(self) -> SolutionSet:
         """A new pool, which knows which of this one's answers are equal."""
-        pool = Pool(self.answers)
+        pool = SolutionSet(self.answers)
         pool._group_of, pool._groups = self._group_of, self._groups
         return pool
 

@@ -6,9 +6,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from uarcs.core.backend import Backend, Identity, Prompt, Reply, Request, present_identity
+from uarcs.core.backend import Backend, CallRecord, Identity, Prompt, Request, present_identity
 from uarcs.core.errors import BudgetSpent, CallFailed, PromptTooLong, UpstreamError
-from uarcs.core.node import Path
+from uarcs.core.node import ForkPath
 from uarcs.core.span import Span
 from uarcs.search.ledger import FREE, Grant, Ledger, Price
 from uarcs.search.retries import Retries
@@ -22,7 +22,7 @@ _LONG_PROMPT, _GAP_SECONDS = 200_000, 0.02
 
 
 @dataclass(eq=False)
-class Source:
+class BilledPrompt:
     backend: Backend
     prompt: Prompt
     settings: Settings
@@ -101,7 +101,7 @@ class Source:
 
     async def call(
         self,
-        path: Path,
+        path: ForkPath,
         prefix: Span,
         wanted: int,
         receive: Callable[[Grant], None],
@@ -136,7 +136,7 @@ class Source:
                     # Each call encodes the prompt, and many at once would stall every other search.
                     async with self.ledger.turn:
                         await asyncio.sleep(_GAP_SECONDS)
-                grant.reply, self.called = Reply(), True
+                grant.reply, self.called = CallRecord(), True
                 request = Request(
                     self.prompt,
                     prefix.ids,

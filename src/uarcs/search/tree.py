@@ -3,16 +3,16 @@
 from collections import Counter
 from collections.abc import Iterable
 
-from uarcs.core.node import Fork, Node, NodeEnding, Path, split_into_steps
+from uarcs.core.node import Fork, ForkPath, Node, NodeEnding, split_into_steps
 from uarcs.core.span import Span
-from uarcs.search.pool import Pool
+from uarcs.search.pool import SolutionSet
 from uarcs.search.settings import Settings
-from uarcs.search.source import Source
+from uarcs.search.source import BilledPrompt
 
 
 class Tree:
-    def __init__(self, pool: Pool, settings: Settings) -> None:
-        self.sources: dict[Node, Source] = {}
+    def __init__(self, pool: SolutionSet, settings: Settings) -> None:
+        self.sources: dict[Node, BilledPrompt] = {}
         """By root."""
         self.revises: dict[Node, Node] = {}
         """For a root whose prompt asks for a revision, the solution to be revised."""
@@ -21,7 +21,7 @@ class Tree:
         self.pruned: set[Node] = set()
         self._pool = pool
         self._settings = settings
-        self._forks: Counter[tuple[Path, int, float]] = Counter()
+        self._forks: Counter[tuple[ForkPath, int, float]] = Counter()
 
     def text_of(self, node: Node) -> str:
         return self.sources[node.root].prompt.opening + node.text

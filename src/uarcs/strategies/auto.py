@@ -4,14 +4,14 @@ from functools import partial
 from math import sqrt
 
 from uarcs.core.backend import TEMPLATE_SWITCHES, TOOL_CALLS
-from uarcs.profiles.decision import Decision, Evidence
+from uarcs.profiles.decision import Evidence, StoppingModel
 from uarcs.profiles.profile import Profile
 from uarcs.search.context import Context
 from uarcs.search.pool import best_of, by_likelihood, by_score
 from uarcs.strategies.adaptive_vote import MOST_SAMPLES
 from uarcs.strategies.best_of_n import best_of_n
 from uarcs.strategies.greedy import one_solution
-from uarcs.strategies.options import Count, Price, Share
+from uarcs.strategies.options import Count, GainPerToken, Share
 from uarcs.verifiers.ensemble import is_familiar
 
 _MOST_VERIFIED = 8
@@ -25,7 +25,7 @@ async def auto(
     profile: Profile | None,
     *,
     n: Count = MOST_SAMPLES,
-    price: Price | None = None,
+    price: GainPerToken | None = None,
     width: Count | None = None,
     below: Share | None = None,
 ) -> None:
@@ -69,7 +69,7 @@ async def auto(
 
 
 async def _sample_while_worthwhile(
-    context: Context, decision: Decision, most: int, price: float | None, width: int, below: float
+    context: Context, decision: StoppingModel, most: int, price: float | None, width: int, below: float
 ) -> bool:
     """False where the profile turns out not to hold, and so cannot say when to stop."""
     pool, choice = context.pool, context.settings.kind == "choice"

@@ -8,5 +8,5 @@ MOST_SAMPLES = 4096
 
 Count = Annotated[int, Field(ge=1, le=MOST_SAMPLES)]
 Probability = Annotated[float, Field(gt=0, lt=1)]
-Price = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+GainPerToken = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Share = Annotated[float, Field(ge=0, le=1)]

@@ -17,7 +17,7 @@ from uarcs.profiles.policy import (
 from uarcs.profiles.profile import Profile
 from uarcs.search.context import Context
 from uarcs.search.pool import by_score
-from uarcs.strategies.options import Count, Price, Probability
+from uarcs.strategies.options import Count, GainPerToken, Probability
 
 _BRANCH = ACTIONS.index("branch")
 _DEAD_ENDS = ("truncated", "failed")
@@ -27,7 +27,7 @@ async def uarcs(
     context: Context,
     profile: Profile | None,
     *,
-    price: Price = DEFAULT_PRICE,
+    price: GainPerToken = DEFAULT_PRICE,
     k: Count = BRANCH_WIDTH,
     n: Count | None = None,
     signal: Signal | None = None,

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from uarcs.backends.recorded import RecordedBackend
-from uarcs.core.backend import Prompt, Reply, Request
+from uarcs.core.backend import CallRecord, Prompt, Request
 from uarcs.core.identity import digest, prompt_parts
 from uarcs.core.node import Node
 from uarcs.profiles.profile import Profile
@@ -35,7 +35,7 @@ class RecordedEnsemble(Ensemble):
         prefix: tuple[int, ...] = ()
         for step in node.steps:
             if step.states is None and step not in self._states.supplied:
-                reply = Reply()
+                reply = CallRecord()
                 await self._backend.generate(
                     Request(prompt, prefix, seed, step.path, len(step.step), states=True), reply
                 )

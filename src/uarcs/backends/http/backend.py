@@ -18,7 +18,7 @@ from uarcs.backends.http.quirks import TOP_LOGPROBS, Quirks, fewer_tokens
 from uarcs.backends.http.replies import settle
 from uarcs.backends.http.spans import as_span, estimated_tokens
 from uarcs.backends.http.streams import Completion, follow
-from uarcs.core.backend import Capability, Identity, Message, ModelInfo, Prompt, Reply, Request
+from uarcs.core.backend import CallRecord, Capability, Identity, Message, ModelInfo, Prompt, Request
 from uarcs.core.errors import CallFailed, PromptTooLong, UarcsError, UpstreamError
 from uarcs.core.identity import stream_key
 from uarcs.core.span import Span
@@ -68,7 +68,7 @@ class HttpBackend:
     async def read(self, prompt: Prompt, prefix: tuple[int, ...], ids: tuple[int, ...]) -> Span:
         raise UarcsError("A server cannot score given steps; run the model locally.")
 
-    async def generate(self, request: Request, reply: Reply) -> None:
+    async def generate(self, request: Request, reply: CallRecord) -> None:
         reply.exact = True
         async with self._limiter.slot(request.question):
             if request.proceed:
@@ -77,7 +77,7 @@ class HttpBackend:
         if reply.thought or (self.info.thinks is None and reply.span.final):
             self.info = replace(self.info, thinks=reply.thought)
 
-    async def _negotiate(self, request: Request, reply: Reply) -> None:
+    async def _negotiate(self, request: Request, reply: CallRecord) -> None:
         """Change the request's form until the server takes it. A refusal costs nothing."""
         body, known = self._body(request), self._quirks
         read = sum(estimated_tokens(str(message.get("content"))) for message in body["messages"])
@@ -128,7 +128,7 @@ class HttpBackend:
             body |= {"stream": True, "stream_options": {"include_usage": True}}
         return body
 
-    async def _post(self, body: dict[str, Any], read: int, request: Request, reply: Reply) -> None:
+    async def _post(self, body: dict[str, Any], read: int, request: Request, reply: CallRecord) -> None:
         reply.exact, reply.prefilled = False, read
         try:
             completion = await self._complete(body, request, reply)
@@ -154,7 +154,7 @@ class HttpBackend:
             if not snapshot.keys() <= self.info.marks.keys():
                 self.info = replace(self.info, marks={**self.info.marks, **snapshot})
 
-    async def _complete(self, body: dict[str, Any], request: Request, reply: Reply) -> Completion:
+    async def _complete(self, body: dict[str, Any], request: Request, reply: CallRecord) -> Completion:
         url, is_ollama = f"{self._connection.base_url}/chat/completions", self._card.server == "ollama"
         translate = ollama.as_completion if is_ollama else dict
         if is_ollama:

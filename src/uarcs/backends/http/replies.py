@@ -8,7 +8,7 @@ from uarcs.backends.http.failures import DECLINED
 from uarcs.backends.http.quirks import TOP_LOGPROBS
 from uarcs.backends.http.spans import as_span, estimated_tokens, whole_characters, without_start
 from uarcs.backends.http.usage import counts_in
-from uarcs.core.backend import TOOL_CALLS, Reply, Request
+from uarcs.core.backend import TOOL_CALLS, CallRecord, Request
 from uarcs.core.errors import CallFailed
 
 _FINISHED = re.compile(
@@ -32,7 +32,7 @@ def text_and_reasoning(message: dict[str, Any]) -> tuple[str, str]:
     return content.replace(TOOL_CALLS[0], ""), _words(reasoning)
 
 
-def settle(completion: dict[str, Any], request: Request, reply: Reply) -> None:
+def settle(completion: dict[str, Any], request: Request, reply: CallRecord) -> None:
     """Fill in the reply, bill included, and only then raise if it is no solution."""
     choice = completion["choices"][0]
     message, reason = choice.get("message") or {}, str(choice.get("finish_reason") or "").lower()

@@ -6,13 +6,13 @@ from typing import Any
 from uarcs.backends.http.connection import parsed
 from uarcs.backends.http.replies import text_and_reasoning
 from uarcs.backends.http.spans import of_pieces, whole_characters
-from uarcs.core.backend import Reply
+from uarcs.core.backend import CallRecord
 
 Completion = dict[str, Any]
 
 
 async def follow(
-    lines: AsyncIterable[bytes], reply: Reply, translate: Callable[[Completion], Completion]
+    lines: AsyncIterable[bytes], reply: CallRecord, translate: Callable[[Completion], Completion]
 ) -> Completion:
     """Returns what the same call would have given unstreamed. Takes server-sent events or JSON lines."""
     pieces: list[str] = []
