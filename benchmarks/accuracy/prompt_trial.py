@@ -4,8 +4,8 @@ import argparse
 from pathlib import Path
 
 import numpy as np
-from record import RECORDING
 
+from benchmarks.shared.recorded import RECORDING
 from uarcs import Solver
 from uarcs.datasets.grading import is_correct
 from uarcs.datasets.problems import read_problems
@@ -38,10 +38,9 @@ def compare(solver: Solver, title: str, problems: list, arms: dict[str, dict]) -
         )
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def main(parser: argparse.ArgumentParser, words: list[str]) -> None:
     parser.add_argument("data", type=Path, help="holds gsm8k/ and arc/")
-    data = parser.parse_args().data
+    data = parser.parse_args(words).data
     gsm8k = gsm8k_split(data / "gsm8k", "fit")
     arc = read_problems(data / "arc/ARC-Challenge-Train.jsonl.gz")
     prompts = {name: {"instruction": instruction} for name, instruction in INSTRUCTIONS.items()}
@@ -54,7 +53,3 @@ def main() -> None:
         compare(solver, "GSM8K, one sample", gsm8k[:220], best_two)
         compare(solver, "ARC-Challenge, one sample", arc[:60], best_two)
         compare(solver, "GSM8K, the bare question, a vote of four", gsm8k[:30], temperatures)
-
-
-if __name__ == "__main__":
-    main()

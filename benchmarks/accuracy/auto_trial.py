@@ -6,10 +6,10 @@ from itertools import permutations
 from pathlib import Path
 
 import numpy as np
-from experiment import PRICES, gain_at_equal_tokens, in_points, row_of
-from record import COOLER, NO_CAP, RECORDING, SIZES, problems_of
 
 import uarcs
+from benchmarks.shared.comparisons import PRICES, gain_at_equal_tokens, in_points, row_of
+from benchmarks.shared.recorded import COOLER, NO_CAP, RECORDING, SIZES, problems_of
 from uarcs.datasets.problems import Problem
 from uarcs.evaluation.outcomes import GradeCache
 from uarcs.reports.analysis import gain_over
@@ -109,11 +109,10 @@ def report(trials: list[Trial]) -> None:
         print("A restart at equal tokens:", in_points(*gain_over(restarted[0], worth)))
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def main(parser: argparse.ArgumentParser, words: list[str]) -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("--generate", action="store_true", help="record whatever is missing")
-    arguments = parser.parse_args()
+    arguments = parser.parse_args(words)
     options = {"replay_only": not arguments.generate, "force_answer": False, "budget": NO_CAP}
     with uarcs.Solver(recording=RECORDING, **options) as solver:
         for name in ("validation", "development"):
@@ -122,7 +121,3 @@ def main() -> None:
             solver.solve_many(trials, kind="math", strategy=partial(run_trial, trials))
             print(f"\n== {name}, n={len(trials)}")
             report(list(trials.values()))
-
-
-if __name__ == "__main__":
-    main()

@@ -10,8 +10,7 @@ import random
 from functools import partial
 from pathlib import Path
 
-from record import NO_CAP, problems_of
-
+from benchmarks.shared.recorded import NO_CAP, RECORDINGS, problems_of
 from uarcs import Context, Problem, Solver
 from uarcs.api.blocking import run_cancellable
 from uarcs.core.defaults import NO_PROFILE
@@ -19,7 +18,7 @@ from uarcs.datasets.problems import read_problems
 from uarcs.datasets.splits import gsm8k_split
 from uarcs.fitting.allowance import spend
 
-MODEL, RECORDING = "HuggingFaceTB/SmolLM3-3B", Path("recordings/smollm3-3b")
+MODEL, RECORDING = "HuggingFaceTB/SmolLM3-3B", RECORDINGS / "smollm3-3b"
 SAMPLING = {"temperature": 0.6, "top_p": 0.95}
 """What the model's makers recommend."""
 QUESTIONS, QUICK_SAMPLES, QUICK_TOKENS, CHAIN_TOKENS, PROBE_EVERY = 300, 3, 1024, 4096, 128
@@ -55,13 +54,12 @@ async def probed_chain(context: Context) -> None:
         await context.force_answer(tip)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def main(parser: argparse.ArgumentParser, words: list[str]) -> None:
     parser.add_argument("data", type=Path, help="holds the benchmarks' upstream files")
     parser.add_argument("set", choices=["training", "sealed"])
     parser.add_argument("--questions", type=int, default=QUESTIONS)
     parser.add_argument("--at-once", type=int, default=20, help="questions")
-    arguments = parser.parse_args()
+    arguments = parser.parse_args(words)
     options = {"profile": NO_PROFILE, "recording": RECORDING, "budget": NO_CAP, "cache_bytes": 3 * 2**30}
     with Solver(MODEL, states=arguments.set == "training", **options, **SAMPLING) as solver:
 
@@ -76,7 +74,3 @@ def main() -> None:
         problems = questions_of(arguments.data, arguments.set)[: arguments.questions]
         jobs = [(NO_CAP, partial(record, *each)) for each in enumerate(problems)]
         run_cancellable(spend(NO_CAP * len(jobs), jobs, arguments.at_once))
-
-
-if __name__ == "__main__":
-    main()

@@ -1,4 +1,4 @@
-"""Time one engine for speed.py, at temperature 0.7, prefill included.
+"""Time one engine for `speed` and `race`, at temperature 0.7, prefill included.
 
 Every sample runs to the length given. With none, OpenVINO lets the model end it.
 """

@@ -1,6 +1,6 @@
 """The wall clock for whole answers, live: `auto` against a vote of 16 on OpenVINO GenAI.
 
-Each gets all the questions at once, and its loading is not counted. PEERS is as for speed.py.
+Each gets all the questions at once, and its loading is not counted. PEERS is as for the `speed` study.
 """
 
 import argparse
@@ -9,10 +9,9 @@ import tempfile
 import time
 from pathlib import Path
 
-from speed import SIZES, best_settings, run_worker
-from speed_worker import CAP
-
 import uarcs
+from benchmarks.peers.engines import best_settings, run_worker
+from benchmarks.peers.speed_worker import CAP
 from uarcs.answers import AnswerFormat
 from uarcs.core.node import Node
 from uarcs.datasets.grading import is_correct
@@ -35,7 +34,7 @@ def ours(questions: list[str]) -> tuple[float, int, list]:
 
 
 def theirs(questions: list[str], peers: Path) -> tuple[float, int, list]:
-    python, paths = peers / "bin/python", {"model": str(peers / f"{SIZES[0]}-ov"), "source": ""}
+    python, paths = peers / "bin/python", {"model": str(peers / "1.7B-ov"), "source": ""}
     settings = best_settings(
         python, "openvino", ([f"What is {n} * 23?" for n in range(8)], SAMPLES, 4), paths
     )
@@ -65,19 +64,14 @@ def report(name: str, problems: list[Problem], seconds: float, tokens: int, answ
     print(f"| {name} | {seconds:,.0f} | {tokens:,} | {tokens / seconds:.0f} | {right} |", flush=True)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def main(parser: argparse.ArgumentParser, words: list[str]) -> None:
     parser.add_argument("gsm8k", type=Path)
     parser.add_argument("--peers", type=Path)
     parser.add_argument("--questions", type=int, default=30)
-    arguments = parser.parse_args()
+    arguments = parser.parse_args(words)
     problems = gsm8k_split(arguments.gsm8k, "development")[: arguments.questions]
     questions = [problem.question for problem in problems]
     print(f"| | Seconds | Tokens | Tokens a second | Right, of {len(problems)} |\n|---|---|---|---|---|")
     if arguments.peers:
         report(f"OpenVINO, a vote of {SAMPLES}", problems, *theirs(questions, arguments.peers))
     report("`auto`", problems, *ours(questions))
-
-
-if __name__ == "__main__":
-    main()

@@ -5,14 +5,12 @@ OpenVINO export `SIZE-ov` and a llama.cpp file `SIZE.gguf`. A peer with no such 
 """
 
 import argparse
-import json
-import subprocess
 import sys
 from pathlib import Path
 from statistics import median
 
-import corners
-
+from benchmarks.peers.engines import best_settings, run_worker
+from benchmarks.speed import corners
 from uarcs.backends.checkpoint import find_checkpoint
 from uarcs.datasets.splits import gsm8k_split
 
@@ -20,34 +18,6 @@ SIZES, PARTS = ("1.7B", "360M", "135M"), ("engines", "searches", "corners")
 TOKENS = 64
 BATCHES = {"1 sequence": (1, 1), "4 of one prompt": (1, 4), "32 of four prompts": (4, 8)}
 SEARCHES = ("vote:n=8", "beam:n=8", "uarcs:n=8")
-TRIED = {
-    "openvino": [
-        {},
-        *(
-            {"INFERENCE_PRECISION_HINT": "f32", "DYNAMIC_QUANTIZATION_GROUP_SIZE": n}
-            for n in ("128", "256", "0")
-        ),
-    ],
-    "llama_cpp": [
-        {"flash_attn_type": flash, "kv_unified": unified} for flash in (0, 1) for unified in (0, 1)
-    ],
-}
-"""A short trial picks each peer's settings."""
-
-
-def run_worker(python: str | Path, engine: str, runs: list, **arguments: object) -> dict:
-    """A run is its prompts, the samples of each, their length, and for `uarcs` maybe a strategy."""
-    command = [python, Path(__file__).with_name("speed_worker.py"), engine]
-    given = json.dumps({"runs": runs, **arguments}).encode()
-    return json.loads(
-        subprocess.run(command, input=given, stdout=subprocess.PIPE, check=True).stdout.splitlines()[-1]
-    )
-
-
-def best_settings(python: Path, engine: str, trial: tuple, paths: dict) -> dict:
-    return max(
-        TRIED[engine], key=lambda each: run_worker(python, engine, [trial], **paths, settings=each)["rates"]
-    )
 
 
 def spread(rates: list[float]) -> str:
@@ -94,14 +64,13 @@ def searches(questions: list[str], repeats: int) -> None:
         print(f"| {name} | {spread(rates[number * repeats : (number + 1) * repeats])} |")
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def main(parser: argparse.ArgumentParser, words: list[str]) -> None:
     parser.add_argument("gsm8k", type=Path)
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--sizes", nargs="+", choices=SIZES, default=SIZES)
     parser.add_argument("--repeats", type=int, default=2)
     parser.add_argument("--peers", type=Path)
-    arguments = parser.parse_args()
+    arguments = parser.parse_args(words)
     questions = [problem.question for problem in gsm8k_split(arguments.gsm8k, "validation")]
     if "engines" in arguments.parts:
         print("| Model | Engine", *BATCHES, "Peak memory |\n" + "|---" * 6 + "|", sep=" | ")
@@ -111,7 +80,3 @@ def main() -> None:
         searches(questions, arguments.repeats)
     if "corners" in arguments.parts:
         corners.print_table(questions)
-
-
-if __name__ == "__main__":
-    main()

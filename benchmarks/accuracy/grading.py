@@ -1,7 +1,4 @@
-"""How well answer extraction and comparison agree with published verdicts.
-
-Usage: python benchmarks/grading.py DATA_FOLDER
-"""
+"""How well answer extraction and comparison agree with published verdicts."""
 
 import argparse
 import gzip
@@ -70,10 +67,9 @@ def report(name: str, outcomes: Iterable[bool]) -> None:
     print(f"{name:<62}{sum(results):>5} / {len(results):<5}{sum(results) / len(results):>7.1%}", flush=True)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def main(parser: argparse.ArgumentParser, words: list[str]) -> None:
     parser.add_argument("data", type=Path, help="the folder that holds gsm8k/, pools/ and answer_checking/")
-    data = parser.parse_args().data
+    data = parser.parse_args(words).data
     logging.disable()
 
     report("Agrees with verdict: GSM8K, GPT-3", gsm8k_agreement(data, keep_answer_line=True))
@@ -99,7 +95,3 @@ def main() -> None:
         )
     mbpp = json_lines(data / "mbpp/mbpp.jsonl.gz")
     report("Detected as code: mbpp/mbpp.jsonl.gz", (detect_kind(row["text"]) == "code" for row in mbpp))
-
-
-if __name__ == "__main__":
-    main()

@@ -2,35 +2,13 @@
 
 import argparse
 from pathlib import Path
-from typing import NamedTuple
 
-import numpy as np
-from record import DEEP_DEVELOPMENT, RECORDING, SIZES, problems_of
-
-import uarcs
+from benchmarks.shared.comparisons import PRICES, WHOLE, Study, fixed, gain_at_equal_tokens, in_points, run
+from benchmarks.shared.recorded import DEEP_DEVELOPMENT, SIZES
 from uarcs.cli.eval_display import show_evaluation
 from uarcs.reports import analysis, plots, tables
 from uarcs.reports.analysis import sizes_up_to
-from uarcs.reports.results import Evaluation, Row
-from uarcs.reports.statistics import Interval
-
-PRICES = (0.0006, 0.0004, 0.00025, 0.00015, 0.00004)
-WHOLE = ("vote", "weighted-vote", "best-of-n")
-
-
-class Study(NamedTuple):
-    set: str
-    questions: int
-    depth: int
-    strategies: list[str]
-    mean_budgets: tuple[int, ...] = ()
-    verifier: str | None = None
-    figure: Path | None = None
-
-
-def fixed(depth: int) -> list[str]:
-    sizes = sorted({3, *sizes_up_to(depth)} - {1})
-    return ["vote:n=1", *(f"{family}:n={size}" for family in WHOLE for size in sizes)]
+from uarcs.reports.results import Evaluation
 
 
 def whole_samples(depth: int) -> list[str]:
@@ -81,39 +59,6 @@ STUDIES = {
 } | {name: other_benchmark(name) for name in ("math500", "arc-challenge", "humaneval", "mbpp")}
 
 
-def run(study: Study, data: Path, **options) -> Evaluation:
-    return uarcs.evaluate(
-        problems_of(data, study.set)[: study.questions],
-        strategies=study.strategies,
-        mean_budgets=study.mean_budgets,
-        depth=study.depth,
-        verifier=study.verifier,
-        recording=RECORDING,
-        force_answer=False,
-        **options,
-    )
-
-
-def row_of(name: str, outcomes: list, orders: int = 1) -> Row:
-    """From whether each question was right in each order, and its tokens."""
-    right, tokens = np.reshape(outcomes, (-1, orders, 2)).mean(1).T
-    columns = {"right": right.tolist(), "generated_tokens": tokens.tolist()}
-    return Row(strategy=name, budget=None, mean_budget=None, orders=orders, columns=columns)
-
-
-def gain_at_equal_tokens(rows: list[Row], curve: list[Row]) -> tuple[float, Interval]:
-    """Averaged over `rows`. The curve, cheapest first, is read in log tokens."""
-    spent, logs = (np.log([row["generated_tokens"].mean() for row in own]) for own in (rows, curve))
-    shares = [np.interp(spent, logs, corner).mean() for corner in np.eye(len(curve))]
-    theirs = np.array(shares) @ [row["right"] for row in curve]
-    return analysis.gain_over(np.mean([row["right"] for row in rows], 0), theirs)
-
-
-def in_points(gain: float, interval: Interval) -> str:
-    low, high = interval
-    return f"{100 * gain:+.1f} ({100 * low:+.1f} to {100 * high:+.1f})"
-
-
 def against_adaptive_vote(evaluation: Evaluation, depth: int) -> None:
     rows = {row.strategy: row for row in evaluation.rows}
     if (auto := rows.get(f"auto:n={depth}")) and (beta := rows.get(f"adaptive-vote:n={depth}")):
@@ -139,13 +84,12 @@ def at_equal_tokens(evaluation: Evaluation) -> None:
             print(family, ", ".join(f"{each:.0f}" for each in spent), accuracy, *gains, sep=" | ")
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def main(parser: argparse.ArgumentParser, words: list[str]) -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("--studies", nargs="+", choices=STUDIES, default=STUDIES)
     parser.add_argument("--out", type=Path, default=Path("eval"), help="gets a report for each study")
     parser.add_argument("--generate", action="store_true", help="record whatever is missing")
-    arguments = parser.parse_args()
+    arguments = parser.parse_args(words)
     for name in arguments.studies:
         study = STUDIES[name]
         evaluation = run(study, arguments.data, out=arguments.out / name, replay_only=not arguments.generate)
@@ -158,7 +102,3 @@ def main() -> None:
         if study.figure:
             svg = plots.accuracy_against(evaluation, "Generated tokens", lambda row: row["generated_tokens"])
             study.figure.write_text(svg, "utf-8")
-
-
-if __name__ == "__main__":
-    main()

@@ -1,4 +1,4 @@
-"""Run its-hub's own adaptive votes for headline.py, over given answers. Prints each pick and samples used."""
+"""Run its-hub's own adaptive votes for `headline`, over given answers. Prints each pick and samples used."""
 
 import asyncio
 import json

@@ -7,9 +7,9 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from experiment import gain_at_equal_tokens, in_points
-from record import NO_CAP, RECORDING, SIZES, problems_of, sample
 
+from benchmarks.shared.comparisons import gain_at_equal_tokens, in_points
+from benchmarks.shared.recorded import NO_CAP, RECORDING, SIZES, problems_of, sample
 from uarcs import Context, Problem, Solver, evaluate
 from uarcs.api.blocking import run_cancellable
 from uarcs.datasets.problems import read_problems
@@ -105,15 +105,10 @@ def report(data: Path) -> None:
         print("|", " | ".join(map(str, cells)), "|")
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def main(parser: argparse.ArgumentParser, words: list[str]) -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("--generate", action="store_true", help="record whatever is missing")
-    arguments = parser.parse_args()
+    arguments = parser.parse_args(words)
     if arguments.generate:
         record(arguments.data)
     report(arguments.data)
-
-
-if __name__ == "__main__":
-    main()

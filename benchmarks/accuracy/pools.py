@@ -3,9 +3,9 @@
 import argparse
 from pathlib import Path
 
-from experiment import STUDIES, in_points, run
-
 import uarcs
+from benchmarks.shared.comparisons import Study, in_points, run
+from benchmarks.shared.recorded import SIZES
 from uarcs.reports.analysis import gain_over
 from uarcs.reports.results import Evaluation
 
@@ -23,19 +23,12 @@ def show(name: str, evaluation: Evaluation) -> None:
     )
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def main(parser: argparse.ArgumentParser, words: list[str]) -> None:
     parser.add_argument("data", type=Path)
-    data, strategies = parser.parse_args().data, ["adaptive-vote", "auto"]
+    data, strategies = parser.parse_args(words).data, ["adaptive-vote", "auto"]
     print("| Samples | n | `adaptive-vote` | `auto` against it | Times fewer tokens |\n|---|---|---|---|---|")
-    show(
-        "ours", run(STUDIES["sealed"]._replace(strategies=strategies), data, profile="none", replay_only=True)
-    )
+    show("ours", run(Study("sealed", *SIZES["sealed"], strategies), data, profile="none", replay_only=True))
     for file in (file for pool in POOLS for file in sorted((data / "pools" / pool).iterdir())):
         show(
             file.name.split(".json")[0].removeprefix("analysis_"), uarcs.evaluate(file, strategies=strategies)
         )
-
-
-if __name__ == "__main__":
-    main()

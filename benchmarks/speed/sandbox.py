@@ -1,7 +1,4 @@
-"""Whether every HumanEval reference solution passes in the sandbox, and how fast they run.
-
-Usage: python benchmarks/sandbox.py DATA_FOLDER
-"""
+"""Whether every HumanEval reference solution passes in the sandbox, and how fast they run."""
 
 import argparse
 import gzip
@@ -35,10 +32,9 @@ def measure(title: str, cases: dict[str, Callable[[], Report]]) -> list[str]:
     return failed
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def main(parser: argparse.ArgumentParser, words: list[str]) -> None:
     parser.add_argument("data", type=Path)
-    with gzip.open(parser.parse_args().data / "humaneval" / "HumanEval.jsonl.gz") as file:
+    with gzip.open(parser.parse_args(words).data / "humaneval" / "HumanEval.jsonl.gz") as file:
         rows = [json.loads(line) for line in file]
     require_sandbox()
     hidden, visible, files = {}, {}, {}
@@ -54,7 +50,3 @@ def main() -> None:
     measure("Docstring examples", visible)
     failed += measure("Full tests as pytest files", files)
     raise SystemExit(bool(failed))
-
-
-if __name__ == "__main__":
-    main()

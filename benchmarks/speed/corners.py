@@ -1,20 +1,18 @@
-"""Every feature's time at a usual size and at ten times that, for speed.py. Each is one run."""
+"""Every feature's time at a usual size and at ten times that, for the `speed` study. Each is one run."""
 
 import asyncio
 import json
-import socket
 import subprocess
 import sys
 import time
 import urllib.request
-from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from replay import write_pool
-
 import uarcs
+from benchmarks.shared.made_up_pool import write_pool
+from benchmarks.shared.servers import started
 from uarcs.answers import AnswerFormat
 from uarcs.core.node import Fork, Node
 from uarcs.core.span import Span
@@ -23,52 +21,30 @@ from uarcs.search.pool import SolutionSet
 from uarcs.verifiers.features import features
 from uarcs.verifiers.text_encoder import TextEncoder
 
-sys.path.append(str(Path(__file__).parents[1] / "tests"))
-from reasoner import Reasoner, mixed
-
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 """The smallest, in which everything but the model's arithmetic shows."""
 COMMAND = [sys.executable, "-m", "uarcs"]
 
 
 def seconds_of(work, *arguments, **options) -> float:
-    started = time.perf_counter()
+    start = time.perf_counter()
     work(*arguments, **options)
-    return time.perf_counter() - started
+    return time.perf_counter() - start
 
 
 def command(*arguments: object) -> None:
     subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, check=True)
 
 
-@contextmanager
-def served():
-    """Yields what puts one question to `uarcs serve`."""
-    with socket.create_server(("127.0.0.1", 0)) as spare:
-        port = spare.getsockname()[1]
-
-    def ask(question: str, strategy: str, tokens: int) -> None:
-        body = {
-            "model": "uarcs",
-            "strategy": strategy,
-            "messages": [{"role": "user", "content": question}],
-            "max_tokens": tokens,
-        }
-        url, headers = f"http://127.0.0.1:{port}/v1/chat/completions", {"content-type": "application/json"}
-        urllib.request.urlopen(urllib.request.Request(url, json.dumps(body).encode(), headers)).read()
-
-    with subprocess.Popen(
-        [*COMMAND, "serve", "--model", MODEL, "--port", str(port)], stderr=subprocess.DEVNULL
-    ) as server:
-        try:
-            while server.poll() is None:
-                with suppress(ConnectionError):
-                    socket.create_connection(("127.0.0.1", port)).close()
-                    break
-                time.sleep(0.2)
-            yield ask
-        finally:
-            server.terminate()
+def ask(server: str, question: str, strategy: str, tokens: int) -> None:
+    body = {
+        "model": "uarcs",
+        "strategy": strategy,
+        "messages": [{"role": "user", "content": question}],
+        "max_tokens": tokens,
+    }
+    url, headers = f"{server}/v1/chat/completions", {"content-type": "application/json"}
+    urllib.request.urlopen(urllib.request.Request(url, json.dumps(body).encode(), headers)).read()
 
 
 def compare_answers(count: int) -> None:
@@ -114,7 +90,7 @@ def print_table(questions: list[str]) -> None:
     def timed(work):
         return partial(seconds_of, work)
 
-    compare_answers(3), encode_steps(questions, 10), run_programs(1), uarcs.fit(mixed(0, 30), Reasoner())
+    compare_answers(3), encode_steps(questions, 10), run_programs(1)
     print("\n| Work | Usual | Ten times that |\n|---|---|---|")
     show("`uarcs --help`", (1,), timed(lambda _: command("--help")))
     show(
@@ -138,12 +114,12 @@ def print_table(questions: list[str]) -> None:
         sizes,
         timed(lambda n: command("solve", questions[n], "--strategy", f"vote:n={n}", *options)),
     )
-    with served() as ask:
-        ask("Warm up.", "greedy", 1)
+    with started(*COMMAND, "serve", "--model", MODEL, "--port") as (server, _):
+        ask(server, "Warm up.", "greedy", 1)
         show(
             "the same: server, which allows 64",
             (6, 64),
-            timed(lambda n: ask(questions[n], f"vote:n={n}", 32)),
+            timed(lambda n: ask(server, questions[n], f"vote:n={n}", 32)),
         )
     show(
         "a beam of 8, tokens deep",
@@ -153,9 +129,4 @@ def print_table(questions: list[str]) -> None:
     show("steps for the text encoder", (100, 1000), timed(partial(encode_steps, questions)))
     show("distinct symbolic answers", (26, 256), timed(compare_answers))
     show("programs in the sandbox", (10, 100), timed(run_programs))
-    show(
-        "`fit` on a simulated model, questions",
-        (60, 600),
-        timed(lambda n: uarcs.fit(mixed(0, n), Reasoner(), budget=10**8, max_tokens=60)),
-    )
     show("`eval` and its report, questions of 64 pooled samples", (1000, 10_000), replay)

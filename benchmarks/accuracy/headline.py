@@ -10,11 +10,10 @@ import subprocess
 from collections import defaultdict
 from pathlib import Path
 
-import deepconf
-from experiment import PRICES, Study, in_points, row_of, run
-from record import NO_CAP, RECORDING, SIZES, problems_of
-
 import uarcs
+from benchmarks.peers import ITS_HUB_WORKER, deepconf
+from benchmarks.shared.comparisons import PRICES, Study, in_points, row_of, run
+from benchmarks.shared.recorded import NO_CAP, RECORDING, SIZES, problems_of
 from uarcs.api.blocking import run_cancellable
 from uarcs.evaluation.trial import orders_of
 from uarcs.reports.analysis import compute_to_match, gain_over
@@ -41,8 +40,9 @@ def its_hub_rows(questions: list[Rollouts], python: str) -> list[Row]:
         (found, answers_of(found), order) for found in questions for order in orders_of(DEPTH, ORDERS)
     ]
     given = json.dumps([[answers[at] for at in order] for _, answers, order in searches])
-    worker = Path(__file__).with_name("its_hub_worker.py")
-    done = subprocess.run([python, worker], input=given, stdout=subprocess.PIPE, text=True, check=True)
+    done = subprocess.run(
+        [python, ITS_HUB_WORKER], input=given, stdout=subprocess.PIPE, text=True, check=True
+    )
     return [
         row_of(
             f"its-hub {name}",
@@ -88,11 +88,10 @@ def saving(auto: list[Row], peer: Row, measure: str) -> str:
     return saving_text(compute_to_match(auto, peer, measure)) or "not reached"
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def main(parser: argparse.ArgumentParser, words: list[str]) -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("--its-hub", metavar="PYTHON", help="an interpreter that has its-hub 1.2.0")
-    arguments = parser.parse_args()
+    arguments = parser.parse_args(words)
     ladder = [f"auto:n={DEPTH},price={price}" for price in (1, *PRICES, 0)]
     study = Study("sealed", QUESTIONS, DEPTH, [f"vote:n={DEPTH}", *ladder])
     vote, *auto = run(study, arguments.data, orders=ORDERS, replay_only=True).rows
@@ -116,7 +115,3 @@ def main() -> None:
         auto[-1]["generated_tokens"].mean(),
     )
     print(f"With all {DEPTH} samples and {tokens:,.0f} tokens, `auto` against the vote: {gain}")
-
-
-if __name__ == "__main__":
-    main()

@@ -3,20 +3,19 @@
 import argparse
 import asyncio
 import random
-import socket
-import subprocess
 import sys
 import time
 from collections import Counter
-from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import aiohttp
 import numpy as np
-import psutil
 from aiohttp import web
 
+from benchmarks.shared.servers import started
+
 SAMPLES, BUDGET, MAX_TOKENS, DEADLINE = 8, 1500, 100, 2.0
+MOCK = (sys.executable, "-m", "benchmarks", "server", "mock")
 BOXED = r"\\boxed\{([^}]+)\}"
 
 
@@ -47,24 +46,6 @@ def mock(port: int, faulty: bool) -> None:
     app = web.Application()
     app.add_routes([web.post("/v1/chat/completions", chat)])
     web.run_app(app, host="127.0.0.1", port=port, print=None, handler_cancellation=True, backlog=4096)
-
-
-@contextmanager
-def started(*command: object):
-    """The command's last argument is a free port. Yields its address and its process."""
-    with socket.create_server(("127.0.0.1", 0)) as spare:
-        port = spare.getsockname()[1]
-    with subprocess.Popen(
-        [*map(str, command), str(port)], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-    ) as child:
-        try:
-            for _ in range(600):
-                with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
-                    break
-                time.sleep(0.1)
-            yield f"http://127.0.0.1:{port}", psutil.Process(child.pid)
-        finally:
-            child.kill()
 
 
 def uarcs_over(upstream: str):
@@ -126,7 +107,7 @@ async def speed(name: str, url: str, direct: float) -> None:
 
 
 async def compare(its_iaas: Path | None) -> None:
-    with started(sys.executable, __file__, "mock", "--port") as (upstream, _):
+    with started(*MOCK, "--port") as (upstream, _):
         direct = np.median(await latencies(upstream, 1, 1))
         print(
             f"| Votes of {SAMPLES} | Requests a second, 32 clients | Added latency, 1 client |\n|---|---|---|"
@@ -149,7 +130,7 @@ async def compare(its_iaas: Path | None) -> None:
 async def soak(seconds: float) -> None:
     outcomes, lateness, memory = Counter(), [], []
     with (
-        started(sys.executable, __file__, "mock", "--faulty", "--port") as (upstream, _),
+        started(*MOCK, "--faulty", "--port") as (upstream, _),
         uarcs_over(upstream) as (url, server),
     ):
 
@@ -180,8 +161,7 @@ async def soak(seconds: float) -> None:
     print(f"Memory at each fifth of the run: {', '.join(memory)} MB")
 
 
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
+def main(parser: argparse.ArgumentParser, words: list[str]) -> None:
     parser.add_argument("mode", choices=["speed", "soak", "mock"])
     parser.add_argument(
         "--its-iaas", type=Path, help="its-hub's server command, from an environment of its own"
@@ -189,7 +169,7 @@ if __name__ == "__main__":
     parser.add_argument("--seconds", type=float, default=300)
     parser.add_argument("--faulty", action="store_true", help=argparse.SUPPRESS)
     parser.add_argument("--port", type=int, help=argparse.SUPPRESS)
-    arguments = parser.parse_args()
+    arguments = parser.parse_args(words)
     if arguments.mode == "mock":
         mock(arguments.port, arguments.faulty)
     else:

@@ -4,10 +4,10 @@ import argparse
 from pathlib import Path
 
 import numpy as np
-from experiment import Study, fixed, run
-from record import DEEP_DEVELOPMENT, NO_CAP, problems_of
 
 import uarcs
+from benchmarks.shared.comparisons import Study, fixed, run
+from benchmarks.shared.recorded import DEEP_DEVELOPMENT, NO_CAP, RECORDINGS, problems_of
 from uarcs.api.blocking import run_cancellable
 from uarcs.cli.eval_display import show_evaluation
 from uarcs.fitting.labels import step_labels
@@ -18,7 +18,7 @@ from uarcs.reports.scoring import calibration
 from uarcs.samples.rollouts import roll_out
 
 MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
-RECORDING = Path("recordings/smollm2-360m")
+RECORDING = RECORDINGS / "smollm2-360m"
 PROFILE = RECORDING / "profile"
 TRAINING_QUESTIONS, TRAINING_SAMPLES, DEPTH = 150, 4, 8
 STRATEGIES = [*fixed(DEPTH), *(f"{name}:n=6" for name in ("vote", "weighted-vote", "best-of-n")), "auto:n=8"]
@@ -60,11 +60,10 @@ def evaluate(problems: list, strategies: list[str], profile: uarcs.Profile, **op
     return uarcs.evaluate(problems, MODEL, strategies=strategies, profile=profile, **options)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def main(parser: argparse.ArgumentParser, words: list[str]) -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("--generate", action="store_true", help="fit and record whatever is missing")
-    arguments = parser.parse_args()
+    arguments = parser.parse_args(words)
     if arguments.generate and not PROFILE.exists():
         training = problems_of(arguments.data, "training")[:TRAINING_QUESTIONS]
         options = {"samples": TRAINING_SAMPLES, "trials": 0, "budget": NO_CAP, "recording": RECORDING}
@@ -75,7 +74,3 @@ def main() -> None:
     show_evaluation(small)
     against_greedy(small, run(study, arguments.data, replay_only=True))
     calibrations(problems, profile)
-
-
-if __name__ == "__main__":
-    main()

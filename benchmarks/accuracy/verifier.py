@@ -8,11 +8,11 @@ from pathlib import Path
 from statistics import fmean
 
 import numpy as np
-from fit_default import fit_on
-from record import NO_CAP, RECORDING, SIZES, problems_of
 from rich.console import Console
 
 import uarcs
+from benchmarks.shared.default_fit import fit_on
+from benchmarks.shared.recorded import NO_CAP, RECORDING, SIZES, problems_of
 from uarcs.api.blocking import run_cancellable
 from uarcs.cli import fit_display
 from uarcs.core.span import Span
@@ -185,14 +185,9 @@ PARTS = {
 }
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def main(parser: argparse.ArgumentParser, words: list[str]) -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("parts", nargs="+", choices=PARTS)
-    arguments = parser.parse_args()
+    arguments = parser.parse_args(words)
     for part in arguments.parts:
         PARTS[part](uarcs.Profile.load(FOLDER), arguments.data)
-
-
-if __name__ == "__main__":
-    main()

@@ -39,14 +39,13 @@ def engine_logits(runner, tokens: list[int], start: int) -> torch.Tensor:
 
 
 @torch.inference_mode()
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def main(parser: argparse.ArgumentParser, words: list[str]) -> None:
     parser.add_argument("gsm8k", type=Path)
     parser.add_argument("--model", default=DEFAULT_MODEL)
     parser.add_argument("--first", type=int, default=6000)
     parser.add_argument("--count", type=int, default=16)
     parser.add_argument("--reference", choices=["bfloat16", "float32"], default="bfloat16")
-    arguments = parser.parse_args()
+    arguments = parser.parse_args(words)
     folder = find_checkpoint(arguments.model)
     texts = solved_problems(
         arguments.gsm8k, AutoTokenizer.from_pretrained(folder), arguments.first, arguments.count
@@ -64,7 +63,3 @@ def main() -> None:
         f"KL from {arguments.reference}: {np.mean(divergences):.4f} ({low:.4f} to {high:.4f}); "
         f"same likeliest token: {np.mean(agreements):.1%}; {len(texts)} solutions, {len(agreements)} tokens"
     )
-
-
-if __name__ == "__main__":
-    main()

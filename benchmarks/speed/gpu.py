@@ -170,15 +170,14 @@ def rates(generate, prompts: int, context: int, runs: int) -> str:
     return f"{median(measured[1:]):,.0f} ({min(measured[1:]):,.0f} to {max(measured[1:]):,.0f})"
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def main(parser: argparse.ArgumentParser, words: list[str]) -> None:
     parser.add_argument("--shapes", nargs="+", choices=SHAPES, default=list(SHAPES)[:2])
     parser.add_argument("--sequences", nargs="+", type=int, default=[16, 256])
     parser.add_argument("--contexts", nargs="+", type=int, default=[128, 4000])
     parser.add_argument("--tokens", type=int, default=128)
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--no-peers", action="store_true")
-    arguments = parser.parse_args()
+    arguments = parser.parse_args(words)
     torch.backends.cuda.enable_cudnn_sdp(False)
     cases = [(count // SAMPLES, context) for count in arguments.sequences for context in arguments.contexts]
     print(torch.cuda.get_device_name() if DEVICE.type == "cuda" else "No GPU: these figures mean nothing.")
@@ -195,7 +194,3 @@ def main() -> None:
             del generate
             gc.collect()
             torch.cuda.empty_cache()
-
-
-if __name__ == "__main__":
-    main()
