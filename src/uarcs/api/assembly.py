@@ -3,19 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 from uarcs.answers.tool_calls import WithToolCalls
-from uarcs.api.options import (
-    DEFAULT_TEMPERATURE,
-    SOLUTIONS_IN_DEFAULT_BUDGET,
-    THINKING_TOKENS,
-    Options,
-    request_extras,
-)
+from uarcs.api.options import DEFAULTS, OPTIONS, SOLUTIONS_IN_DEFAULT_BUDGET, Options, resolved
 from uarcs.api.profiled import ConfidenceEstimator
-from uarcs.api.questions import PreparedQuestion
+from uarcs.api.questions import PreparedQuestion, Question, ask
 from uarcs.backends.recorded import RecordedBackend
-from uarcs.core.backend import Backend
+from uarcs.core.backend import TEMPLATE_SWITCHES, Backend
 from uarcs.core.errors import UarcsError
 from uarcs.core.segmenter import first_cut
 from uarcs.profiles.boundaries import learned_cut
@@ -34,6 +29,8 @@ _MEAN_BUDGETS_IN_DEFAULT_BUDGET = 4
 _CPU_WIDTH = 64
 _SERVED_LENGTH_FACTOR = 4
 """Served models are larger, write longer solutions and seldom loop."""
+_THINKING_TOKENS = 4096
+"""They are added to a solution's length cap for a model that is known to reason at length."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +47,7 @@ class LoadedModels:
 
 def strategy_spec(options: Options, profile: Profile | None) -> Spec:
     """Refuses what cannot run, before anything is loaded."""
-    spec = parse_strategy(options.get("strategy") or "auto")
+    spec = parse_strategy(options.get("strategy") or DEFAULTS["strategy"])
     if options.get("mean_budget"):
         if not spec.steerable:
             raise UarcsError(
@@ -65,14 +62,18 @@ def strategy_spec(options: Options, profile: Profile | None) -> Spec:
     return spec
 
 
+def prepared(question: Question, options: Options) -> PreparedQuestion:
+    return ask(question, options.get("kind"), options.get("instruction"))
+
+
 def usual_cap(asked: PreparedQuestion, served: bool) -> int:
-    return asked.style.max_tokens * (_SERVED_LENGTH_FACTOR if served else 1)
+    return asked.answers.max_tokens * (_SERVED_LENGTH_FACTOR if served else 1)
 
 
 def solution_cap(backend: Backend, asked: PreparedQuestion, options: Options) -> int:
     usual = usual_cap(asked, "remote" in backend.info.capabilities)
-    thinks = {"on": True, "off": False}.get(options.get("thinking") or "auto", backend.info.thinks)
-    return options.get("max_tokens") or usual + THINKING_TOKENS * bool(thinks)
+    thinks = {"on": True, "off": False}.get(resolved(options)["thinking"], backend.info.thinks)
+    return options.get("max_tokens") or usual + _THINKING_TOKENS * bool(thinks)
 
 
 async def assemble(
@@ -96,8 +97,8 @@ async def assemble(
     usual_budget = max(
         SOLUTIONS_IN_DEFAULT_BUDGET * max_tokens, _MEAN_BUDGETS_IN_DEFAULT_BUDGET * (mean_budget or 0)
     )
-    temperature = options.get("temperature")
-    extras = request_extras(options)
+    chosen = resolved(options)
+    extras = _request_extras(chosen)
     # A forced answer would break the form that tools or a response format ask for.
     can_force = "continuation" in parts.backend.info.capabilities and not extras.keys() & {
         "tools",
@@ -106,24 +107,24 @@ async def assemble(
     settings = Settings(
         question=question,
         kind=kind,
-        budget=options.get("budget") or usual_budget,
+        budget=chosen["budget"] or usual_budget,
         max_tokens=max_tokens,
-        temperature=DEFAULT_TEMPERATURE if temperature is None else temperature,
-        temperature_given=temperature is not None,
-        seed=options.get("seed") or 0,
+        temperature=chosen["temperature"],
+        temperature_given=options.get("temperature") is not None,
+        seed=chosen["seed"],
         mean_budget=mean_budget,
-        max_cost=options.get("max_cost"),
+        max_cost=chosen["max_cost"],
         prices=parts.prices,
-        cue=asked.style.cue if can_force and options.get("force_answer") is not False else "",
-        comparable=asked.style.comparable,
-        logprobs=bool(options.get("logprobs") or profile),
-        states=bool(options.get("states") or reads_states),
+        cue=asked.answers.cue if can_force and chosen["force_answer"] else None,
+        comparable=asked.answers.comparable,
+        logprobs=bool(chosen["logprobs"] or profile),
+        states=bool(chosen["states"] or reads_states),
         cut=partial(learned_cut, profile.weights.boundaries) if profile else first_cut,
-        whole_samples=options.get("trace") is False and not verifier and spec.name != "think",
+        whole_samples=not chosen["trace"] and not verifier and spec.name != "think",
         free_width=_free_width(parts.backend) if alone else 1,
         larger=parts.larger,
         elastic="remote" in parts.backend.info.capabilities and not options.get("max_tokens"),
-        solutions_in_budget=0 if options.get("budget") else SOLUTIONS_IN_DEFAULT_BUDGET,
+        solutions_in_budget=0 if chosen["budget"] else SOLUTIONS_IN_DEFAULT_BUDGET,
         calibrated=profile is not None,
     )
     answers: Answers = WithToolCalls(asked.answers) if "tools" in extras else asked.answers
@@ -142,6 +143,17 @@ async def assemble(
     if verifier:
         verifier.check(context)
     return Search(context, spec.bind(profile), spec.label)
+
+
+def _request_extras(chosen: Mapping[str, Any]) -> dict[str, Any]:
+    """What every call carries. An option at its default is left out, so the samples stay the same."""
+    extras = dict(chosen["extras"] or {})
+    for name, option in OPTIONS.items():
+        if option.sent and chosen[name] != option.default:
+            extras.setdefault(name, chosen[name])
+    if (thinking := chosen["thinking"]) != "auto":
+        extras[TEMPLATE_SWITCHES] = {"enable_thinking": thinking == "on", **extras.get(TEMPLATE_SWITCHES, {})}
+    return extras
 
 
 def _free_width(backend: Backend) -> int:

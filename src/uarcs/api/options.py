@@ -1,66 +1,181 @@
-"""The settings of one search, checked before anything is loaded or spent."""
+"""The options of one search. Python, the commands, the server and the reference all follow from `Options`.
 
-from collections.abc import Mapping
-from typing import Annotated, Any, Literal, TypedDict
+`uarcs --help` reads this module, so whatever is slow to import waits for the first check.
+"""
 
-from pydantic import ConfigDict, Field, TypeAdapter, ValidationError, with_config
+from annotationlib import Format
+from collections.abc import Collection, Mapping
+from functools import cache
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypedDict, cast, get_type_hints
 
-from uarcs.answers import Kind
-from uarcs.core.backend import TEMPLATE_SWITCHES
+from uarcs.api.declaration import Option, declared
 from uarcs.core.errors import UarcsError
-from uarcs.search.running import Strategy
 
-DEFAULT_TEMPERATURE = 0.7
+if TYPE_CHECKING:
+    from pydantic import TypeAdapter
+
+    from uarcs.answers import Kind
+    from uarcs.search.running import Strategy
+
 SOLUTIONS_IN_DEFAULT_BUDGET = 16
-THINKING_TOKENS = 4096
-"""Added to a solution's length cap for a model that is known to reason at length."""
 
-Thinking = Literal["auto", "on", "off"]
+_ONE_SEARCH = ("solve", "serve")
+"""An evaluation takes a list of each such option, or has no use for it."""
 
 
-@with_config(ConfigDict(extra="forbid", allow_inf_nan=False))
 class Options(TypedDict, total=False):
     """None is the same as leaving an option out."""
 
-    strategy: str | Strategy | None
-    budget: Annotated[int, Field(ge=1)] | None
-    mean_budget: Annotated[int, Field(ge=1, le=1_000_000)] | None
-    deadline: Annotated[float, Field(gt=0)] | None
-    max_cost: Annotated[float, Field(gt=0)] | None
-    seed: int | None
-    temperature: Annotated[float, Field(ge=0, le=10)] | None
-    top_p: Annotated[float, Field(gt=0, le=1)] | None
-    thinking: Thinking | None
-    max_tokens: Annotated[int, Field(ge=1)] | None
-    kind: Kind | None
-    instruction: str | None
-    force_answer: bool | None
-    extras: dict[str, Any] | None
-    trace: bool | None
-    states: bool | None
-    logprobs: bool | None
+    strategy: Annotated[
+        str | Strategy | None,
+        Option(
+            "auto, uarcs, greedy, vote, adaptive-vote, best-of-n, weighted-vote, beam, lookahead, dvts, "
+            "particles, revise, think, compute-optimal or cascade. Options go inline, as in vote:n=8.",
+            "SPEC",
+            default="auto",
+            commands=_ONE_SEARCH,
+            client=True,
+        ),
+    ]
+    budget: Annotated[
+        int | None,
+        Option(
+            f"Hard cap on all generated tokens. Default: {SOLUTIONS_IN_DEFAULT_BUDGET} x --max-tokens.",
+            "TOKENS",
+            bounds={"ge": 1},
+            commands=_ONE_SEARCH,
+            client=True,
+        ),
+    ]
+    mean_budget: Annotated[
+        int | None,
+        Option(
+            "Target average over questions. Needs a profile.",
+            "TOKENS",
+            bounds={"ge": 1, "le": 1_000_000},
+            commands=_ONE_SEARCH,
+        ),
+    ]
+    deadline: Annotated[
+        float | None,
+        Option(
+            "Then the best answer so far is returned. Loading is not counted.",
+            "SECONDS",
+            bounds={"gt": 0},
+            commands=_ONE_SEARCH,
+            client=True,
+        ),
+    ]
+    max_cost: Annotated[
+        float | None,
+        Option(
+            "Hard cap for one question. Needs --price.",
+            "MONEY",
+            bounds={"gt": 0},
+            commands=("solve", "eval", "serve"),
+            client=True,
+        ),
+    ]
+    seed: Annotated[int | None, Option("Another seed draws other samples.", "N", default=0, client=True)]
+    temperature: Annotated[
+        float | None,
+        Option("For sampling.", "T", default=0.7, bounds={"ge": 0, "le": 10}, scoped=True, client=True),
+    ]
+    top_p: Annotated[
+        float | None,
+        Option(
+            "Sample among the likeliest tokens that hold this share.",
+            "P",
+            default=1,
+            bounds={"gt": 0, "le": 1},
+            scoped=True,
+            client=True,
+            sent=True,
+        ),
+    ]
+    thinking: Annotated[
+        Literal["auto", "on", "off"] | None,
+        Option(
+            "A thinking model's switch. auto leaves it to the model.",
+            "auto|on|off",
+            default="auto",
+            scoped=True,
+        ),
+    ]
+    max_tokens: Annotated[
+        int | None,
+        Option("Where one solution is cut off.", "TOKENS", bounds={"ge": 1}, scoped=True, client=True),
+    ]
+    kind: Annotated[
+        Kind | None,
+        Option("Of answer: math, choice, code, json or text. Default: detected.", "NAME", client=True),
+    ]
+    instruction: Annotated[str | None, Option("Put after the question.", "TEXT", scoped=True)]
+    force_answer: Annotated[
+        bool | None, Option("Force an answer from a solution that was cut off.", default=True, commands=())
+    ]
+    extras: Annotated[
+        dict[str, Any] | None, Option("Further OpenAI request fields for every sample.", commands=())
+    ]
+    trace: Annotated[
+        bool | None,
+        Option(
+            "Cut whole samples into steps even where only the trace shows them.", default=True, commands=()
+        ),
+    ]
+    states: Annotated[
+        bool | None,
+        Option("Keep each step's pooled hidden states in `Node.states`.", default=False, commands=()),
+    ]
+    logprobs: Annotated[
+        bool | None,
+        Option("Ask a server for logprobs even where no strategy needs them.", default=False, commands=()),
+    ]
 
 
-_ADAPTER = TypeAdapter(Options)
+OPTIONS = declared(Options)
+DEFAULTS = {name: option.default for name, option in OPTIONS.items()}
+SCOPED_OPTIONS = tuple(name for name, option in OPTIONS.items() if option.scoped)
 
 
-def request_extras(options: Options) -> dict[str, Any]:
-    """What every call carries. A setting that changes nothing is left out, so the samples stay the same."""
-    extras = dict(options.get("extras") or {})
-    if (top_p := options.get("top_p")) not in (None, 1):
-        extras.setdefault("top_p", top_p)
-    if (thinking := options.get("thinking")) in ("on", "off"):
-        extras[TEMPLATE_SWITCHES] = {"enable_thinking": thinking == "on", **extras.get(TEMPLATE_SWITCHES, {})}
-    return extras
+def resolved(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Every option, with its default where none was given. One that depends on the question stays None."""
+    return DEFAULTS | {name: value for name, value in options.items() if value is not None}
 
 
-def checked(options: Mapping[str, Any]) -> Options:
-    try:
-        return _ADAPTER.validate_python({name: value for name, value in options.items() if value is not None})
-    except ValidationError as error:
-        first = error.errors()[0]
-        if first["type"] == "extra_forbidden":
-            raise UarcsError(
-                f"Unknown option {first['loc'][0]!r}; use {', '.join(Options.__annotations__)}."
-            ) from None
-        raise UarcsError(f"Bad {first['loc'][0]} {first['input']!r}: {first['msg']}.") from None
+def scoped(options: Mapping[str, Any]) -> dict[str, Any]:
+    """The resolved values of the options that a profile fixes."""
+    return {name: value for name, value in resolved(options).items() if name in SCOPED_OPTIONS}
+
+
+def checked(options: Mapping[str, Any], known: Collection[str] = OPTIONS) -> Options:
+    """The options that are not None, converted to their types. A bad one is refused by name."""
+    from pydantic import ValidationError
+
+    valid = {}
+    for name, value in options.items():
+        if value is None:
+            continue
+        if name not in known:
+            raise UarcsError(f"Unknown option {name!r}; use {', '.join(known)}.")
+        try:
+            valid[name] = _validators()[name].validate_python(value)
+        except ValidationError as error:
+            first = error.errors()[0]
+            raise UarcsError(f"Bad {name} {first['input']!r}: {first['msg']}.") from None
+    return cast(Options, valid)
+
+
+@cache
+def _validators() -> dict[str, TypeAdapter[Any]]:
+    from pydantic import ConfigDict, Field, TypeAdapter
+
+    from uarcs.answers import Kind
+    from uarcs.search.running import Strategy
+
+    hints = get_type_hints(Options, localns={"Kind": Kind, "Strategy": Strategy}, format=Format.FORWARDREF)
+    config = ConfigDict(allow_inf_nan=False)
+    return {
+        name: TypeAdapter(Annotated[hints[name], Field(**option.bounds)], config=config)
+        for name, option in OPTIONS.items()
+    }

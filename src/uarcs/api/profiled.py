@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import cast
 
-from uarcs.api.options import DEFAULT_TEMPERATURE, Options
+from uarcs.api.options import DEFAULTS, Options, scoped
 from uarcs.api.questions import PreparedQuestion
 from uarcs.backends.recorded import RecordedBackend
 from uarcs.core.backend import Backend
@@ -15,8 +16,6 @@ from uarcs.search.context import Context
 from uarcs.search.pool import Solution
 from uarcs.verifiers import text_encoder
 from uarcs.verifiers.ensemble import is_familiar
-
-SCOPED_OPTIONS = ("temperature", "top_p", "thinking", "max_tokens", "instruction")
 
 
 def load_profile(given: str | Path | Profile | None) -> Profile | None:
@@ -42,19 +41,9 @@ def prepare(profile: Profile, backend: Backend) -> None:
 
 
 def fitted_options(profile: Profile) -> Options:
-    scope = profile.manifest.scope
-    return {
-        "temperature": _unusual(scope.temperature),
-        "top_p": scope.top_p,
-        "thinking": scope.thinking,
-        "max_tokens": scope.max_tokens,
-        "instruction": scope.instruction,
-    }
-
-
-def _unusual(temperature: float) -> float | None:
-    """The usual temperature counts as none given, which leaves prose greedy."""
-    return None if temperature == DEFAULT_TEMPERATURE else temperature
+    fitted = scoped(dict(profile.manifest.scope))
+    # The usual temperature counts as none given, which leaves prose greedy.
+    return cast(Options, {name: value for name, value in fitted.items() if value != DEFAULTS[name]})
 
 
 @dataclass
@@ -66,15 +55,10 @@ class ConfidenceEstimator:
 
     def __call__(self, context: Context, best: Solution) -> float | str:
         """The probability that `best` is right, or why it is unknown."""
-        manifest, fitted = self.profile.manifest, fitted_options(self.profile)
+        manifest, fitted = self.profile.manifest, scoped(dict(self.profile.manifest.scope))
         groups = context.pool.tally()
-        used = {
-            **self.options,
-            "temperature": _unusual(context.settings.temperature),
-            "top_p": self.options.get("top_p") or 1,
-            "thinking": self.options.get("thinking") or "auto",
-        }
-        if changed := [name for name in SCOPED_OPTIONS if used.get(name) != fitted.get(name)]:
+        used = scoped({**self.options, "temperature": context.settings.temperature})
+        if changed := [name for name in used if used[name] != fitted[name]]:
             return f"the profile was fitted with another {changed[0]}"
         if len(self.asked.messages) > 1 or self.options.get("extras"):
             return "the profile was fitted on plain single questions, not conversations or other settings"

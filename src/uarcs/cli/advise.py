@@ -1,7 +1,7 @@
 import json
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -23,14 +23,14 @@ def advise(
     slots: Annotated[
         int | None, Option(metavar="N", help="Calls that one question can run at once. Default: no limit.")
     ] = None,
-    price: shared.Price = None,
     as_json: shared.Json = False,
+    **options: Any,
 ) -> None:
     """Name the cheapest model, strategy and budget that reach the accuracy wanted."""
     import uarcs
     from uarcs.cli import eval_display
 
-    advice = uarcs.advise(runs, accuracy=accuracy, latency=latency, slots=slots, prices=shared.prices(price))
+    advice = uarcs.advise(runs, accuracy=accuracy, latency=latency, slots=slots, **options)
     if as_json:
         print(json.dumps(asdict(advice)))
     else:

@@ -5,16 +5,13 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Exit, Option
+from typer import Option
 
 from uarcs.cli import shared
-from uarcs.core.defaults import DEFAULT_MODEL
 
 
 def evaluate(
     data: shared.Data,
-    model: shared.Model = DEFAULT_MODEL,
-    base_url: shared.BaseUrl = None,
     strategy: Annotated[
         list[str] | None,
         Option(metavar="SPEC", help="Repeatable. Default: greedy and the votes, up to --depth."),
@@ -44,31 +41,16 @@ def evaluate(
     timed: Annotated[int, Option(min=0, metavar="N", help="Also time N questions, alone and live.")] = 0,
     question_column: shared.Column = None,
     answer_column: shared.Column = None,
-    max_cost: shared.MaxCost = None,
-    price: shared.Price = None,
-    profile: shared.Profile = None,
-    verifier: shared.Verifier = None,
-    larger_model: shared.LargerModel = None,
-    seed: shared.Seed = None,
-    temperature: shared.Temperature = None,
-    top_p: shared.TopP = None,
-    thinking: shared.Thinking = None,
-    max_tokens: shared.MaxTokens = None,
-    kind: shared.AnswerKind = None,
-    instruction: shared.Instruction = None,
-    recording: shared.Recording = None,
     concurrency: Annotated[int | None, Option(metavar="N", help="Questions at once. Default: 32.")] = None,
-    ray: shared.Ray = None,
-    workers: shared.Workers = None,
     as_json: shared.Json = False,
+    **options: Any,
 ) -> None:
     """Measure accuracy against compute, and write DIR/report.html. Run it again to resume."""
     from uarcs.cli import eval_display
     from uarcs.cli.progress import progress_bar
     from uarcs.evaluation import evaluate as evaluations
 
-    options: dict[str, Any] = {
-        "base_url": base_url,
+    options |= {
         "strategies": strategy,
         "budgets": budget,
         "mean_budgets": mean_budget,
@@ -78,45 +60,23 @@ def evaluate(
         "pool": pool,
         "question_column": question_column,
         "answer_column": answer_column,
-        "max_cost": max_cost,
-        "prices": shared.prices(price),
-        "profile": profile,
-        "verifier": verifier,
-        "larger_model": larger_model,
-        "seed": seed,
-        "temperature": temperature,
-        "top_p": top_p,
-        "thinking": thinking,
-        "max_tokens": max_tokens,
-        "kind": kind,
-        "instruction": instruction,
-        "recording": recording,
         "concurrency": concurrency,
-        "ray": ray,
-        "workers": workers,
     }
     if dry_run:
-        estimate = evaluations.dry_run(data, model, **options)
-        print(
-            json.dumps(asdict(estimate)) if as_json else eval_display.estimate_text(estimate, bool(base_url))
-        )
+        estimate, served = evaluations.dry_run(data, **options), bool(options.get("base_url"))
+        print(json.dumps(asdict(estimate)) if as_json else eval_display.estimate_text(estimate, served))
         return
     # A replay makes millions of short-lived objects, and each collection would scan every sample kept.
     gc.set_threshold(100_000)
-    try:
-        with progress_bar("questions") as show:
-            evaluation = evaluations.evaluate(
-                data,
-                model,
-                out=out,
-                grader=grader,
-                timed=timed,
-                watch=lambda progress: show("Evaluating", *progress),
-                **options,
-            )
-    except KeyboardInterrupt:
-        print("Stopped. The same command resumes.", file=sys.stderr)
-        raise Exit(130) from None
+    with shared.resumable(), progress_bar("questions") as show:
+        evaluation = evaluations.evaluate(
+            data,
+            out=out,
+            grader=grader,
+            timed=timed,
+            watch=lambda progress: show("Evaluating", *progress),
+            **options,
+        )
     if as_json:
         setup = evaluation.setup
         print(json.dumps({"results": evaluation.summary(), "unit": setup.unit, "notes": setup.notes}))

@@ -2,16 +2,14 @@ import sys
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Exit, Option
+from typer import Option
 
 from uarcs.cli import shared
-from uarcs.core.defaults import DEFAULT_MODEL, QUICK_FIT_TOKENS
+from uarcs.core.defaults import QUICK_FIT_TOKENS
 
 
 def fit(
     data: shared.Data,
-    model: shared.Model = DEFAULT_MODEL,
-    base_url: shared.BaseUrl = None,
     out: Annotated[Path, Option(metavar="DIR", help="Where to write the profile.")] = Path("profile"),
     budget: Annotated[
         int, Option(metavar="TOKENS", help="Hard cap on the tokens of the whole fit.")
@@ -30,54 +28,30 @@ def fit(
     ] = None,
     question_column: shared.Column = None,
     answer_column: shared.Column = None,
-    seed: shared.Seed = None,
-    temperature: shared.Temperature = None,
-    top_p: shared.TopP = None,
-    thinking: shared.Thinking = None,
-    max_tokens: shared.MaxTokens = None,
-    kind: shared.AnswerKind = None,
-    instruction: shared.Instruction = None,
-    recording: shared.Recording = None,
     grader: shared.Grader = None,
-    ray: shared.Ray = None,
-    workers: shared.Workers = None,
     as_json: shared.Json = False,
+    **options: Any,
 ) -> None:
     """Train verifier, calibration and policy for one model. Run it again to resume."""
     import uarcs
     from uarcs.cli import fit_display
 
-    try:
-        with fit_display.progress_view() as watch:
-            profile = uarcs.fit(
-                data,
-                model,
-                base_url=base_url,
-                out=out,
-                budget=budget,
-                samples=samples,
-                encoder=encoder,
-                heads=heads,
-                compare=compare or (),
-                step_labels=step_labels,
-                question_column=question_column,
-                answer_column=answer_column,
-                recording=recording,
-                kind=kind,
-                temperature=temperature,
-                top_p=top_p,
-                thinking=thinking,
-                max_tokens=max_tokens,
-                instruction=instruction,
-                seed=seed or 0,
-                grader=grader,
-                ray=ray,
-                workers=workers,
-                watch=watch,
-            )
-    except KeyboardInterrupt:
-        print("Stopped. The same command resumes.", file=sys.stderr)
-        raise Exit(130) from None
+    with shared.resumable(), fit_display.progress_view() as watch:
+        profile = uarcs.fit(
+            data,
+            out=out,
+            budget=budget,
+            samples=samples,
+            encoder=encoder,
+            heads=heads,
+            compare=compare or (),
+            step_labels=step_labels,
+            question_column=question_column,
+            answer_column=answer_column,
+            grader=grader,
+            watch=watch,
+            **options,
+        )
     if as_json:
         shown = {"scope", "data", "encoder", "card", "notes"}
         print(profile.manifest.model_dump_json(include=shown, exclude={"data": {"question_digests"}}))

@@ -1,19 +1,20 @@
-"""Options that several commands take."""
+"""What several commands share: the flags of the declared options, and a few arguments."""
 
-from pathlib import Path
+import inspect
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import wraps
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
+from uarcs.api import declaration
+from uarcs.api.options import OPTIONS
+from uarcs.api.set_up import SET_UP
 from uarcs.core.errors import UarcsError
 
-_STRATEGY_HELP = (
-    "auto, uarcs, greedy, vote, adaptive-vote, best-of-n, weighted-vote, beam, lookahead, dvts, particles, "
-    "revise, think, compute-optimal or cascade. Options go inline, as in vote:n=8."
-)
-_VERIFIER_HELP = (
-    "ensemble, tests[:FILE], command:COMMAND, python:FILE.py:FUNCTION, judge:RUBRIC_FILE or reward:NAME."
-)
+Command = Callable[..., None]
 
 Data = Annotated[
     str,
@@ -30,58 +31,52 @@ Grader = Annotated[
         metavar="SPEC", help="Marks solutions: python:FILE.py:FUNCTION, command:COMMAND or judge:RUBRIC_FILE."
     ),
 ]
-Ray = Annotated[str | None, Option(metavar="ADDRESS", help="Generate on this Ray cluster.")]
-Workers = Annotated[
-    int | None, Option(metavar="N", help="Copies of the model there. Default: one a GPU, or one a machine.")
-]
-Model = Annotated[str, Option(metavar="NAME", help="Hub name or folder.")]
-BaseUrl = Annotated[
-    str | None, Option(metavar="URL", help="Use a server; the key comes from OPENAI_API_KEY.")
-]
-Strategy = Annotated[str, Option(metavar="SPEC", help=_STRATEGY_HELP)]
-MeanBudget = Annotated[
-    int | None, Option(metavar="TOKENS", help="Target average over questions. Needs a profile.")
-]
-Deadline = Annotated[
-    float | None,
-    Option(metavar="SECONDS", help="Then the best answer so far is returned. Loading is not counted."),
-]
-MaxCost = Annotated[float | None, Option(metavar="MONEY", help="Hard cap for one question. Needs --price.")]
-Price = Annotated[
-    list[str] | None,
-    Option(metavar="[MODEL=]IN/OUT", help="For a million prompt and generated tokens. Repeatable."),
-]
-Profile = Annotated[
-    Path | None,
-    Option(metavar="DIR", help="What `uarcs fit` wrote, or none. The default model has one built in."),
-]
-Verifier = Annotated[str | None, Option(metavar="SPEC", help=_VERIFIER_HELP)]
-LargerModel = Annotated[str | None, Option(metavar="NAME", help="What cascade falls back on.")]
-Seed = Annotated[int | None, Option(metavar="N", help="Another seed draws other samples. Default: 0.")]
-Temperature = Annotated[float | None, Option(metavar="T", help="For sampling. Default: 0.7.")]
-TopP = Annotated[
-    float | None,
-    Option(metavar="P", help="Sample among the likeliest tokens that hold this share. Default: 1."),
-]
-Thinking = Annotated[
-    Any,
-    Option(metavar="auto|on|off", parser=str, help="A thinking model's switch. auto leaves it to the model."),
-]
-MaxTokens = Annotated[int | None, Option(metavar="TOKENS", help="Where one solution is cut off.")]
-AnswerKind = Annotated[
-    Any,
-    Option(
-        metavar="NAME", parser=str, help="Of answer: math, choice, code, json or text. Default: detected."
-    ),
-]
-Instruction = Annotated[str | None, Option(metavar="TEXT", help="Put after the question.")]
-Recording = Annotated[Path | None, Option(metavar="DIR", help="Replay samples from here, and add new ones.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object and nothing else.")]
 
 
-def prices(given: list[str] | None) -> dict[str, tuple[float, float]]:
+def with_flags(name: str, command: Command) -> Command:
+    """Adds a flag for each option that is declared for the command, unless it has a parameter of that name.
+
+    The flags that the user gives reach the command's `**options`, ready for the Python API.
+    """
+    own = inspect.signature(command).parameters
+    flags = {
+        keyword: _flag(keyword, option)
+        for keyword, option in (SET_UP | OPTIONS).items()
+        if name in option.commands and keyword not in own
+    }
+
+    @wraps(command)
+    def run(**given: Any) -> None:
+        if given.get("prices"):
+            given["prices"] = _prices(given["prices"])
+        command(**{keyword: value for keyword, value in given.items() if keyword in own or value is not None})
+
+    named = [each for each in own.values() if each.kind is not each.VAR_KEYWORD]
+    run.__signature__ = inspect.Signature([*named, *flags.values()])  # type: ignore[attr-defined]
+    return run
+
+
+@contextmanager
+def resumable() -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        print("Stopped. The same command resumes.", file=sys.stderr)
+        raise Exit(130) from None
+
+
+def _flag(keyword: str, option: declaration.Option) -> inspect.Parameter:
+    # The default is only shown. Passing it would override the value that a profile fixes.
+    default = "" if option.default is None else f" Default: {option.default}."
+    flag = Option(*filter(None, [option.flag]), metavar=option.metavar, help=option.help + default)
+    annotation = Annotated[option.plain_type | None, flag]
+    return inspect.Parameter(keyword, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+
+
+def _prices(given: list[str]) -> dict[str, tuple[float, float]]:
     by_model = {}
-    for item in given or ():
+    for item in given:
         model, _, pair = item.rpartition("=")
         prompt, _, generated = pair.partition("/")
         try:

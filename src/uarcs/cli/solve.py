@@ -13,33 +13,12 @@ from uarcs.core.errors import UarcsError
 
 def solve(
     question: Annotated[str, Argument(metavar="QUESTION", help="The question; - reads standard input.")],
-    model: shared.Model = DEFAULT_MODEL,
-    base_url: shared.BaseUrl = None,
-    strategy: shared.Strategy = "auto",
-    budget: Annotated[
-        int | None,
-        Option(metavar="TOKENS", help="Hard cap on all generated tokens. Default: 16 x --max-tokens."),
-    ] = None,
-    mean_budget: shared.MeanBudget = None,
-    deadline: shared.Deadline = None,
-    max_cost: shared.MaxCost = None,
-    price: shared.Price = None,
-    profile: shared.Profile = None,
-    verifier: shared.Verifier = None,
-    larger_model: shared.LargerModel = None,
-    seed: shared.Seed = None,
-    temperature: shared.Temperature = None,
-    top_p: shared.TopP = None,
-    thinking: shared.Thinking = None,
-    max_tokens: shared.MaxTokens = None,
-    kind: shared.AnswerKind = None,
-    instruction: shared.Instruction = None,
     chat: Annotated[bool, Option("--chat", help="QUESTION is a JSON list of chat messages.")] = False,
-    recording: shared.Recording = None,
     out: Annotated[
         Path | None, Option(metavar="DIR", help="Save the search here, for `uarcs trace`.")
     ] = None,
     as_json: shared.Json = False,
+    **options: Any,
 ) -> None:
     """Answer one question. Ctrl-C returns the best answer so far."""
     from uarcs import Interrupted, Solver
@@ -48,33 +27,7 @@ def solve(
     asked = _read_question(question, chat)
     if out:
         out.mkdir(parents=True, exist_ok=True)
-    options: dict[str, Any] = {
-        "strategy": strategy,
-        "budget": budget,
-        "mean_budget": mean_budget,
-        "deadline": deadline,
-        "max_cost": max_cost,
-        "seed": seed,
-        "temperature": temperature,
-        "top_p": top_p,
-        "thinking": thinking,
-        "max_tokens": max_tokens,
-        "kind": kind,
-        "instruction": instruction,
-    }
-    with (
-        Solver(
-            model,
-            base_url=base_url,
-            prices=shared.prices(price),
-            profile=profile,
-            verifier=verifier,
-            larger_model=larger_model,
-            recording=recording,
-            **options,
-        ) as solver,
-        display.live_view(model) as watch,
-    ):
+    with Solver(**options) as solver, display.live_view(options.get("model", DEFAULT_MODEL)) as watch:
         try:
             result = solver.solve(asked, watch=watch)
         except Interrupted as interruption:

@@ -6,12 +6,13 @@ from dataclasses import fields
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, cast
 
-from uarcs.api.assembly import usual_cap
+from uarcs.api.assembly import prepared, usual_cap
 from uarcs.api.blocking import run_cancellable
 from uarcs.api.models import Model
-from uarcs.api.questions import ask
+from uarcs.api.options import OPTIONS, Options
+from uarcs.api.set_up import SET_UP
 from uarcs.api.solver import Solver, prices_by_model
 from uarcs.core.defaults import DEFAULT_MODEL
 from uarcs.core.errors import UarcsError
@@ -31,19 +32,12 @@ from uarcs.storage.journal import Memo
 from uarcs.verifiers.unit_tests import UnitTests
 
 QUESTIONS_AT_ONCE = 32
-_SERVED = (
-    "base_url",
-    "profile",
-    "verifier",
-    "larger_model",
-    "temperature",
-    "top_p",
-    "thinking",
-    "max_tokens",
-    "kind",
-    "instruction",
-    "max_cost",
-)
+_SERVED = [
+    name
+    for name, option in (SET_UP | OPTIONS).items()
+    if {"eval", "serve"} <= set(option.commands) and name != "seed"
+]
+"""`uarcs advise` repeats these in the `serve` command that it prints. A seed would fix every reply."""
 
 
 def evaluate(
@@ -96,7 +90,7 @@ def dry_run(data: Data, model: Model = DEFAULT_MODEL, **options: Any) -> estimat
     if pool := plan.pooled(options.get("kind")):
         return estimates.Estimate(len(pool), 0, 0, 0, 0.0, 0.0)
     problems, served = plan.problems(options.get("kind")), bool(options.get("base_url"))
-    asked = [ask(each.question, each.kind, options.get("instruction")) for each in problems]
+    asked = [prepared(each.question, cast(Options, options | {"kind": each.kind})) for each in problems]
     questions = [
         (each.answers.question, options.get("max_tokens") or usual_cap(each, served)) for each in asked
     ]

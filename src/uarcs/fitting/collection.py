@@ -9,9 +9,8 @@ from statistics import fmean
 import numpy as np
 
 from uarcs.answers import Kind
-from uarcs.api.assembly import solution_cap
-from uarcs.api.options import DEFAULT_TEMPERATURE, Options
-from uarcs.api.questions import ask
+from uarcs.api.assembly import prepared, solution_cap
+from uarcs.api.options import Options, resolved, scoped
 from uarcs.api.solver import Solver
 from uarcs.core.backend import Backend
 from uarcs.core.defaults import NO_PROFILE
@@ -40,7 +39,7 @@ class FitProgress:
     tokens: int
     expected_tokens: int
     expected_seconds: float | None = None
-    """Given once, before the work starts."""
+    """It is given once, before the work starts."""
 
 
 @dataclass
@@ -81,7 +80,7 @@ class RolloutSampler:
         elif "states" not in self.backend.info.capabilities:
             raise UarcsError("This backend gives no hidden states; use --encoder text.")
         for problem in problems:
-            asked = ask(problem.question, problem.kind, self.options.get("instruction"))
+            asked = prepared(problem.question, self.options | {"kind": problem.kind})
             self.caps[problem], self.kinds[problem] = (
                 solution_cap(self.backend, asked, self.options),
                 asked.answers.kind,
@@ -137,19 +136,14 @@ class RolloutSampler:
         self.watch(FitProgress(stage, self.tokens, max(self.expected_tokens, self.tokens)))
 
     def scope(self, questions: list[Rollouts]) -> Scope:
-        temperature = self.options.get("temperature")
         kinds = Counter(self.kinds[found.problem] for found in questions)
         return Scope(
             model=self.backend.info.name,
             revision=self.backend.info.revision,
             kinds=sorted(kind for kind, count in kinds.items() if count >= _LEAST_OF_A_KIND),
-            temperature=DEFAULT_TEMPERATURE if temperature is None else temperature,
-            top_p=self.options.get("top_p") or 1.0,
-            thinking=self.options.get("thinking") or "auto",
             marks=dict(self.backend.info.marks),
-            max_tokens=self.options.get("max_tokens"),
-            instruction=self.options.get("instruction"),
-            seed=self.options.get("seed") or 0,
+            seed=resolved(self.options)["seed"],
+            **scoped(self.options),
         )
 
     def data(self, name: str, questions: list[Rollouts]) -> Data:

@@ -3,11 +3,12 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
 
 from uarcs.answers import Kind
 from uarcs.api.blocking import run_cancellable
-from uarcs.api.options import Thinking, checked
+from uarcs.api.options import OPTIONS, checked
+from uarcs.api.set_up import SET_UP
 from uarcs.api.solver import Solver
 from uarcs.core.backend import Backend
 from uarcs.core.defaults import DEFAULT_MODEL, NO_PROFILE, QUICK_FIT_TOKENS
@@ -26,12 +27,14 @@ from uarcs.profiles.profile import EncoderName, Profile
 from uarcs.storage.files import replace_run
 from uarcs.strategies import parse_strategy
 
+_SET_UP = [name for name, option in SET_UP.items() if "fit" in option.commands and name != "model"]
+_OPTIONS = [name for name, option in OPTIONS.items() if "fit" in option.commands]
+
 
 def fit(
     data: str | Path | Sequence[Problem],
     model: str | Path | Backend = DEFAULT_MODEL,
     *,
-    base_url: str | None = None,
     out: str | Path | None = None,
     budget: int = QUICK_FIT_TOKENS,
     samples: int | Callable[[Problem], int] = 8,
@@ -43,34 +46,17 @@ def fit(
     step_labels: str | Path | None = None,
     question_column: str | None = None,
     answer_column: str | None = None,
-    recording: str | Path | None = None,
-    kind: Kind | None = None,
-    temperature: float | None = None,
-    top_p: float | None = None,
-    thinking: Thinking | None = None,
-    max_tokens: int | None = None,
-    instruction: str | None = None,
-    seed: int = 0,
-    ray: str | None = None,
-    workers: int | None = None,
     watch: Callable[[FitProgress], None] | None = None,
+    **given_options: Any,
 ) -> Profile:
     """Fit a profile within `budget` generated tokens, and save it in `out` if that is given.
 
+    It takes the options that `uarcs fit` shares with the other commands, such as `base_url` and `seed`.
     Rollouts are recorded in `recording`, by default `out/recording`, so a second call resumes the first.
     Another profile that `out` holds is kept, in a folder that the manifest's notes name.
     """
-    options = checked(
-        {
-            "kind": kind,
-            "temperature": temperature,
-            "top_p": top_p,
-            "thinking": thinking,
-            "max_tokens": max_tokens,
-            "instruction": instruction,
-            "seed": seed,
-        }
-    )
+    set_up = {name: given_options.pop(name, None) for name in _SET_UP}
+    options, base_url = checked(given_options, _OPTIONS), set_up["base_url"]
     if any(parse_strategy(spec).name in ("compute-optimal", "cascade") for spec in compare):
         raise UarcsError("compute-optimal and cascade cannot be in the table; compare other strategies.")
     if encoder == "text" or (base_url and not encoder):
@@ -79,7 +65,7 @@ def fit(
     given = (
         load_problems(data, "train", question_column, answer_column) if isinstance(data, str | Path) else data
     )
-    problems, repeats = _problems(given, labelled, kind)
+    problems, repeats = _problems(given, labelled, options.get("kind"))
     depths = {problem: samples(problem) if callable(samples) else samples for problem in problems}
     deep_enough = all(2 <= depth <= 64 for depth in depths.values())
     if not (budget > 0 and deep_enough and 3 <= heads <= 5 and encoder in (None, *get_args(EncoderName))):
@@ -90,17 +76,15 @@ def fit(
     problems.sort(key=lambda problem: -depths[problem])
     if out:
         Path(out).mkdir(parents=True, exist_ok=True)
-        recording = recording or Path(out, "recording")
-    resuming = recording is not None and any(Path(recording).glob("part-*"))
-    with Solver(
-        model, base_url=base_url, profile=NO_PROFILE, recording=recording, ray=ray, workers=workers
-    ) as recorder:
+        set_up["recording"] = set_up["recording"] or Path(out, "recording")
+    starts_recording = set_up["recording"] and not any(Path(set_up["recording"]).glob("part-*"))
+    with Solver(model, profile=NO_PROFILE, **set_up) as recorder:
         marks = None if grader is None else parse_grader(grader, recorder)
         run = RolloutSampler(
             recorder.load(), options, encoder, depths, marks, compare, budget, watch or (lambda _: None)
         )
         run.workers = recorder.workers
-        run.plan(problems, estimate_time=bool(watch and recording and not resuming))
+        run.plan(problems, estimate_time=bool(watch and starts_recording))
         questions = run_cancellable(run.collect(problems, labelled))
         tried = [*(found.problem for found in questions), *sorted(run.left_out, key=problems.index)]
         if run.left_out and len(questions) < LEAST_QUESTIONS:

@@ -4,9 +4,9 @@ import secrets
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, cast
 
-from pydantic import Field
+from pydantic import Field, create_model
 
-from uarcs.api.options import Options
+from uarcs.api.options import OPTIONS, Options
 from uarcs.server.bodies import Body
 from uarcs.server.errors import Refusal
 from uarcs.strategies import parse_strategy
@@ -30,7 +30,7 @@ _PASSED_ON = (
 
 @dataclass(frozen=True)
 class Limits:
-    """The operator's. The first three are also a request's defaults."""
+    """The operator sets these. The first three are also a request's defaults."""
 
     budget: int | None
     deadline: float
@@ -45,15 +45,22 @@ class Feedback(Body):
     answer: Annotated[str, Field(min_length=1, max_length=100_000, coerce_numbers_to_str=True)]
 
 
-class Chat(Body):
+_SHORT_TEXT = Annotated[str, Field(max_length=200)]
+_CLIENT_FIELDS: dict[str, Any] = {
+    name: ((_SHORT_TEXT if option.plain_type is str else option.plain_type) | None, None)
+    for name, option in OPTIONS.items()
+    if option.client
+}
+ClientOptions = create_model("ClientOptions", __base__=Body, **_CLIENT_FIELDS)
+"""A body with a field for each option that a client may set. The solver checks their bounds."""
+
+
+class Chat(ClientOptions):  # type: ignore[misc, valid-type]
     model: str | None = None
     messages: list[dict[str, Any]]
     stream: bool | None = False
     stream_options: dict[str, Any] | None = None
-    max_tokens: int | None = None
     max_completion_tokens: int | None = None
-    temperature: float | None = None
-    seed: int | None = None
     n: Literal[1] | None = None
     logprobs: Literal[False] | None = None
     store: Literal[False] | None = None
@@ -61,7 +68,6 @@ class Chat(Body):
     metadata: dict[str, str] | None = None
 
     stop: str | list[str] | None = None
-    top_p: float | None = None
     frequency_penalty: float | None = None
     presence_penalty: float | None = None
     logit_bias: dict[str, float] | None = None
@@ -70,12 +76,6 @@ class Chat(Body):
     tools: list[dict[str, Any]] | None = None
     tool_choice: str | dict[str, Any] | None = None
     parallel_tool_calls: bool | None = None
-
-    strategy: Annotated[str, Field(max_length=200)] | None = None
-    budget: int | None = None
-    deadline: float | None = None
-    max_cost: float | None = None
-    kind: Annotated[str, Field(max_length=200)] | None = None
 
     @property
     def cap(self) -> int | None:
@@ -89,10 +89,10 @@ class Chat(Body):
             name: value for name, value in given.items() if value not in (None, [], {}, _NEUTRAL.get(name))
         }
         seed = next(seed for seed in (self.seed, limits.seed, secrets.randbits(31)) if seed is not None)
-        options: Any = {name: getattr(self, name) for name in ("strategy", "temperature")}
+        options: Any = {name: getattr(self, name) for name in _CLIENT_FIELDS}
         for name in ("budget", "max_cost"):
             usual = min(filter(None, [getattr(limits, name), cast(Any, defaults).get(name)]), default=None)
-            options[name] = usual if (asked := getattr(self, name)) is None else asked
+            options[name] = usual if options[name] is None else options[name]
         options |= {"kind": self.kind or ("json" if "response_format" in extras else None), "extras": extras}
         # OpenAI takes 0 for the likeliest token alone, and other servers refuse it.
         options["top_p"] = _LEAST_TOP_P if self.top_p == 0 else self.top_p
