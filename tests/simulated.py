@@ -55,7 +55,7 @@ class Simulated:
         fork, reply.exact = request.path[-1], True
         rng = random.Random(stream_key(self.info.revision, request))
         script = self.forced if fork.inserted.endswith("{") else self.script(request, rng)
-        done = len(request.prefix) - fork.position - len(words(fork.inserted))
+        done = len(request.before) - fork.position - len(words(fork.inserted))
         self.running += 1
         self.most_running = max(self.most_running, self.running)
         try:
@@ -66,7 +66,7 @@ class Simulated:
                 reply.span += token
                 self.generated += 1
                 assert (
-                    request.prompt.length + len(request.prefix) + len(reply.span) <= self.info.context_length
+                    request.prompt.length + len(request.before) + len(reply.span) <= self.info.context_length
                 )
                 if request.is_met_by(reply.span):
                     return

@@ -82,7 +82,7 @@ def main(parser: argparse.ArgumentParser, words: list[str]) -> None:
     hard = json.loads((data / "answer_checking/HardVerify-Math.json").read_bytes())
     for label, column in (("right", "fn_output"), ("wrong", "tn_output")):
         for checker, accepts in (
-            ("uarcs", AnswerFormat("math").equivalent),
+            ("uarcs", AnswerFormat.for_question("", "math").equivalent),
             ("math-verify", math_verify_accepts),
         ):
             accepted = (accepts(str(row["ground_truth"]), str(row[column])) for row in hard)

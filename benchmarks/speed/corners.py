@@ -48,7 +48,7 @@ def ask(server: str, question: str, strategy: str, tokens: int) -> None:
 
 
 def compare_answers(count: int) -> None:
-    pool = SolutionSet(AnswerFormat("math"))
+    pool = SolutionSet(AnswerFormat.for_question("", "math"))
     for number in range(count):
         node = Node(path=(Fork(0, number, 1.0),), ending="finished")
         pool.add(node, rf"\boxed{{\frac{{\sqrt{{{number + 2}}} + x}}{{{count}}}}}")

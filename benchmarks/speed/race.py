@@ -53,7 +53,7 @@ def theirs(questions: list[str], peers: Path) -> tuple[float, int, list]:
 
 
 def winner(question: str, replies: list[tuple[str, int]]) -> str | None:
-    pool = SolutionSet(AnswerFormat("math", question))
+    pool = SolutionSet(AnswerFormat.for_question(question, "math"))
     for text, tokens in replies:
         pool.add(Node(position=tokens, ending="finished" if tokens < CAP else "truncated"), text)
     return next((group[0].answer for group in pool.tally()), None)

@@ -11,7 +11,7 @@ import pytest
 from uarcs.answers import AnswerFormat, symbolic
 from uarcs.answers.symbolic import SymbolicComparer
 
-MATH = AnswerFormat("math")
+MATH = AnswerFormat.for_question("", "math")
 TOWER = "9^{9^{9^{9^{9}}}}"
 
 
@@ -42,8 +42,8 @@ TOWER = "9^{9^{9^{9^{9}}}}"
     ],
 )
 def test_quick_comparison(kind, a, b, verdict):
-    assert AnswerFormat(kind).compare_quickly(a, b) is verdict
-    assert AnswerFormat(kind).compare_quickly(b, a) is verdict
+    assert AnswerFormat.for_question("", kind).compare_quickly(a, b) is verdict
+    assert AnswerFormat.for_question("", kind).compare_quickly(b, a) is verdict
 
 
 def test_an_option_equals_its_label():
@@ -92,10 +92,10 @@ import os, signal, sys
 from uarcs.answers import AnswerFormat, symbolic
 
 signal.signal(signal.SIGINT, lambda *_: None)
-assert AnswerFormat("math").equivalent("x + 1", "1 + x")
+assert AnswerFormat.for_question("", "math").equivalent("x + 1", "1 + x")
 worker = symbolic._shared._process.pid
 os.killpg(0, signal.SIGINT)
-assert AnswerFormat("math").equivalent("x + 2", "2 + x")
+assert AnswerFormat.for_question("", "math").equivalent("x + 2", "2 + x")
 assert symbolic._shared._process.pid == worker
 assert "sympy" not in sys.modules
 print(worker, flush=True)

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from uarcs.answers import KINDS, AnswerFormat, detect_kind
 
-MATH = AnswerFormat("math")
+MATH = AnswerFormat.for_question("", "math")
 CHOICE = AnswerFormat.for_question("Which conducts best?\nA. water\nB. salt water\nC. Dry air.\nD. a vacuum")
 
 
@@ -32,7 +32,7 @@ def test_the_final_answer_is_taken(reply, answer):
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("reply", ["", " \n", "<think>The answer is 3", r"<think>\boxed{A}</think>"])
 def test_a_missing_answer_is_none_for_every_kind(kind, reply):
-    assert AnswerFormat(kind).extract(reply) is None
+    assert AnswerFormat.for_question("", kind).extract(reply) is None
 
 
 @pytest.mark.parametrize(
@@ -147,7 +147,7 @@ def test_choice(reply, answer):
     ],
 )
 def test_code(reply, answer):
-    assert AnswerFormat("code").extract(reply) == answer
+    assert AnswerFormat.for_question("", "code").extract(reply) == answer
 
 
 @pytest.mark.parametrize(
@@ -161,7 +161,7 @@ def test_code(reply, answer):
     ],
 )
 def test_json(reply, answer):
-    assert AnswerFormat("json").extract(reply) == answer
+    assert AnswerFormat.for_question("", "json").extract(reply) == answer
 
 
 @pytest.mark.parametrize(
@@ -173,7 +173,7 @@ def test_json(reply, answer):
     ],
 )
 def test_text(reply, answer):
-    assert AnswerFormat("text").extract(reply) == answer
+    assert AnswerFormat.for_question("", "text").extract(reply) == answer
 
 
 FRAGMENTS = [

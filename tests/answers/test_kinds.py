@@ -64,4 +64,4 @@ def test_a_given_kind_overrides_detection():
 
 def test_an_unknown_kind_is_refused():
     with pytest.raises(UarcsError, match="math, choice"):
-        AnswerFormat("number")
+        AnswerFormat.for_question("", "number")

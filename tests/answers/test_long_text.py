@@ -38,12 +38,12 @@ def test_what_is_asked_is_found_on_either_side_of_a_long_passage(ask, kind):
 )
 def test_a_long_reply_gives_its_answer_quickly(kind, ending, answer):
     started = time.thread_time()
-    assert AnswerFormat(kind).extract(PASSAGE + ending) == answer
+    assert AnswerFormat.for_question("", kind).extract(PASSAGE + ending) == answer
     assert time.thread_time() - started < 0.5
 
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_long_answers_are_compared_quickly(kind):
     started = time.thread_time()
-    assert AnswerFormat(kind).compare_quickly(PASSAGE, PASSAGE + "And 1 dog.") is False
+    assert AnswerFormat.for_question("", kind).compare_quickly(PASSAGE, PASSAGE + "And 1 dog.") is False
     assert time.thread_time() - started < 0.3

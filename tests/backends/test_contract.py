@@ -9,7 +9,7 @@ import pytest
 from uarcs.backends.http.backend import HttpBackend
 from uarcs.backends.recorded import RecordedBackend
 from uarcs.core.backend import CallRecord, Request
-from uarcs.core.node import Fork
+from uarcs.core.node import Fork, Prefix
 
 MESSAGES = ({"role": "user", "content": "Tell a long story about a cat."},)
 
@@ -36,7 +36,9 @@ def is_remote(backend):
 
 @pytest.fixture
 def base(backend):
-    return Request(asyncio.run(backend.render(MESSAGES, {})), (), 0, (Fork(0, 0, 0.7),), 24, logprobs=True)
+    return Request(
+        asyncio.run(backend.render(MESSAGES, {})), Prefix(), 0, (Fork(0, 0, 0.7),), 24, logprobs=True
+    )
 
 
 def generate(backend, request, **changes):
@@ -61,7 +63,7 @@ def test_a_stream_is_the_same_however_it_is_cut_up(backend, base):
     parts = generate(backend, base, max_tokens=5)
     while len(parts) < 24:
         rest = min(7, 24 - len(parts))
-        parts += generate(backend, base, prefix=parts.ids, prefix_text=parts.text, max_tokens=rest)
+        parts += generate(backend, base, before=Prefix(rest=parts), max_tokens=rest)
     whole = generate(backend, base)
     assert (parts.ids, parts.text) == (whole.ids, whole.text)
     assert generate(backend, base, max_tokens=3).pieces == whole.pieces[:3]
@@ -76,7 +78,7 @@ def test_seed_and_path_set_the_sample(backend, base):
 def test_a_fork_goes_its_own_way(backend, base):
     needs(backend, "continuation")
     first, path = generate(backend, base), (*base.path, Fork(4, 0, 0.7))
-    fork = generate(backend, base, prefix=first.ids[:4], prefix_text=first[:4].text, path=path, max_tokens=20)
+    fork = generate(backend, base, before=Prefix(rest=first[:4]), path=path, max_tokens=20)
     assert fork.text != first[4:].text
 
 

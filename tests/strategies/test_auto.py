@@ -114,7 +114,7 @@ def test_two_samples_are_both_drawn_when_no_more_are_allowed():
 
 
 def test_with_no_verifier_the_answer_that_the_model_was_surer_of_wins_a_tie():
-    pool = SolutionSet(AnswerFormat("math"))
+    pool = SolutionSet(AnswerFormat.for_question("", "math"))
     for number, (answer, logprobs) in enumerate([("3", (-0.9,)), ("4", (-0.1, -0.2))]):
         step = Span((0,) * len(logprobs), logprobs=logprobs)
         pool.add(Node(Node(), (Fork(0, number, 1.0),)).child(step, "finished"), f"The answer is {answer}.")

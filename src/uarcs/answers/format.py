@@ -1,71 +1,71 @@
-"""One question's way of extracting and comparing answers."""
+"""What every kind of answer does. Each kind is a subclass, in a file of its own under `kinds`."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Self
+from typing import ClassVar
 
-from uarcs.answers import choices, json_values, math_answers, math_replies, programs, prose, symbolic
 from uarcs.answers.excerpts import MOST_ANSWER_CHARS, both_ends
-from uarcs.answers.kinds import KINDS, Kind, detect_kind
-from uarcs.answers.markup import without_reasoning
+from uarcs.core.cue import Cue
 from uarcs.core.errors import UarcsError
+from uarcs.core.segments import without_reasoning
+
+BOX_CUE = Cue("\n\nThe answer is \\boxed{", lambda text: text.count("}") > text.count("{"))
+FORMATS: dict[str, type[AnswerFormat]] = {}
 
 
 @dataclass(frozen=True)
-class AnswerFormat:
-    """What kind of answer a question wants, with the context that helps to find it in a reply."""
+class AnswerFormat(ABC):
+    """One question's way of finding and comparing answers."""
 
-    kind: Kind
     question: str = ""
-    options: choices.Options = ()
 
-    def __post_init__(self) -> None:
-        if self.kind not in KINDS:
-            raise UarcsError(f"Unknown answer kind {self.kind!r}; use one of {', '.join(KINDS)}.")
+    kind: ClassVar[str]
+    precedence: ClassVar[int] = 0
+    """Of the kinds that a question seems to ask for, the highest is taken."""
+    max_tokens: ClassVar[int] = 1024
+    """A solution is cut off here, unless the user or the model calls for another length."""
+    cue: ClassVar[Cue | None] = None
+    comparable: ClassVar[bool] = True
+    """Right answers tend to be equal, so a vote means something."""
 
-    @classmethod
-    def for_question(cls, question: str, kind: Kind | None = None) -> Self:
+    def __init_subclass__(cls) -> None:
+        FORMATS[cls.kind] = cls
+
+    @staticmethod
+    def for_question(question: str, kind: str | None = None) -> AnswerFormat:
         """The format for a question; its kind is detected unless given."""
-        kind = kind or detect_kind(question)
-        return cls(kind, question, choices.find_options(both_ends(question)) if kind == "choice" else ())
+        if kind and kind not in FORMATS:
+            raise UarcsError(f"Unknown answer kind {kind!r}; use one of {', '.join(FORMATS)}.")
+        return FORMATS[kind or detect_kind(question)](question)
+
+    @staticmethod
+    def is_asked_by(question: str) -> bool:
+        """Whether a question's wording calls for this kind. By default it must be declared."""
+        return False
 
     def extract(self, text: str) -> str | None:
         """The normalised answer of a reply, or None if it gives none."""
-        reply = without_reasoning(text)
-        if not reply.strip():
-            return None
-        match self.kind:
-            case "math":
-                return math_replies.extract(reply[-MOST_ANSWER_CHARS:], both_ends(self.question))
-            case "choice":
-                return choices.extract(reply[-MOST_ANSWER_CHARS:], self.options)
-            case "code":
-                return programs.extract(reply)
-            case "json":
-                return json_values.extract(reply)
-            case "text":
-                return prose.extract(reply)
+        return self.find(reply) if (reply := without_reasoning(text)).strip() else None
 
     def compare_quickly(self, a: str, b: str) -> bool | None:
         """Whether two answers are the same, or None where only `equivalent` can tell."""
-        if a == b:
-            return True
-        if max(len(a), len(b)) > MOST_ANSWER_CHARS:
-            return False
-        match self.kind:
-            case "math":
-                return math_answers.compare(a, b)
-            case "choice":
-                return choices.key(a, self.options) == choices.key(b, self.options)
-            case "code":
-                return programs.key(a) == programs.key(b)
-            case "json":
-                return json_values.key(a) == json_values.key(b)
-            case "text":
-                return prose.key(a) == prose.key(b)
+        return a.rstrip() == b.rstrip() or (max(len(a), len(b)) <= MOST_ANSWER_CHARS and self.compare(a, b))
 
     def equivalent(self, a: str, b: str) -> bool:
         """Whether two answers are the same. May block for seconds; safe on any thread."""
-        verdict = self.compare_quickly(a, b)
-        if verdict is None:
-            return symbolic.equivalent(math_answers.normalise(a), math_answers.normalise(b))
-        return verdict
+        return bool(self.compare_quickly(a, b))
+
+    @abstractmethod
+    def find(self, reply: str) -> str | None:
+        """The answer in a reply that has words and no thinking."""
+
+    @abstractmethod
+    def compare(self, a: str, b: str) -> bool | None:
+        """Whether two answers that are spelled differently are the same."""
+
+
+def detect_kind(question: str) -> str:
+    """The kind of answer that a question's wording asks for; "text" when nothing else fits."""
+    wording = both_ends(question)
+    in_order = sorted(FORMATS.values(), key=lambda each: -each.precedence)
+    return next((each.kind for each in in_order if each.is_asked_by(wording)), "text")

@@ -1,4 +1,4 @@
-"""The ways in which replies mark their parts: reasoning tags, boxes, answer statements and code fences."""
+"""The ways in which replies mark their parts: boxes, answer statements and code fences."""
 
 import re
 from dataclasses import dataclass
@@ -39,12 +39,6 @@ class CodeBlock:
     language: str
     content: str
     closed: bool
-
-
-def without_reasoning(text: str) -> str:
-    """What follows the reasoning. A chat template may have opened the tag, leaving `</think>` alone."""
-    reply = text.rpartition("</think>")[2]
-    return "" if "<think>" in reply else reply
 
 
 def without_text_commands(latex: str) -> str:

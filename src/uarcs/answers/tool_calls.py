@@ -5,16 +5,16 @@ from dataclasses import dataclass
 from typing import Any
 
 from uarcs.answers.format import AnswerFormat
-from uarcs.core.backend import TOOL_CALLS
+from uarcs.core.segments import segments_of
 
 _CALLS = '{"tool_calls": ['
 
 
 def tool_calls_in(text: str) -> list[dict[str, Any]] | None:
     """In OpenAI's form, or None for a reply in words."""
-    _, marker, calls = text.partition(TOOL_CALLS)
+    calls = segments_of(text).tool_calls
     try:
-        return list(json.loads(calls)) if marker else None
+        return None if calls is None else list(json.loads(calls))
     except ValueError:
         return None
 
@@ -26,7 +26,7 @@ class WithToolCalls:
     words: AnswerFormat
 
     def extract(self, text: str) -> str | None:
-        if TOOL_CALLS not in text:
+        if segments_of(text).tool_calls is None:
             return self.words.extract(text)
         try:
             functions = [call["function"] for call in tool_calls_in(text) or ()]

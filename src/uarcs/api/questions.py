@@ -16,29 +16,9 @@ _FIELDS = ("name", "tool_calls", "tool_call_id")
 
 
 @dataclass(frozen=True)
-class Style:
-    """How solutions with one kind of answer are written and compared."""
-
-    max_tokens: int
-    cue: str = ""
-    comparable: bool = True
-
-
-_BOX_CUE = "\n\nThe answer is \\boxed{"
-STYLES: dict[Kind, Style] = {
-    "math": Style(512, _BOX_CUE),
-    "choice": Style(512, _BOX_CUE),
-    "json": Style(1024),
-    "code": Style(1024, comparable=False),
-    "text": Style(1024, comparable=False),
-}
-
-
-@dataclass(frozen=True)
 class PreparedQuestion:
     messages: tuple[Message, ...]
     answers: AnswerFormat
-    style: Style
 
 
 def ask(question: Question, kind: Kind | None, instruction: str | None) -> PreparedQuestion:
@@ -47,7 +27,7 @@ def ask(question: Question, kind: Kind | None, instruction: str | None) -> Prepa
     answers = AnswerFormat.for_question(last["content"], kind)
     if instruction:
         last["content"] += f"\n\n{instruction}"
-    return PreparedQuestion(tuple(messages), answers, STYLES[answers.kind])
+    return PreparedQuestion(tuple(messages), answers)
 
 
 def _messages(question: Question) -> list[Message]:

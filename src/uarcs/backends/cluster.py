@@ -16,6 +16,7 @@ from ray.exceptions import RayActorError, RayTaskError
 from uarcs.core.backend import Backend, CallRecord, Identity, Message, ModelInfo, Prompt, Request
 from uarcs.core.errors import UarcsError
 from uarcs.core.identity import digest
+from uarcs.core.node import Prefix
 from uarcs.core.span import Span
 
 _REST_SECONDS = 5
@@ -107,7 +108,8 @@ class ClusterBackend:
         return span
 
     async def generate(self, request: Request, reply: CallRecord) -> None:
-        theirs, error = await self._call(request.prompt, "generate", replace(request, proceed=None))
+        sent = replace(request, before=Prefix(rest=request.before.span), proceed=None)
+        theirs, error = await self._call(request.prompt, "generate", sent)
         vars(reply).update(vars(theirs))
         if error:
             raise error

@@ -27,6 +27,7 @@ from uarcs.core.backend import (
 )
 from uarcs.core.errors import NotRecorded, UarcsError, UpstreamError
 from uarcs.core.identity import digest, prompt_parts, stream_key
+from uarcs.core.node import Prefix
 from uarcs.core.span import Span
 from uarcs.storage.cache import Cache
 from uarcs.storage.journal import Memo
@@ -105,7 +106,7 @@ class RecordedBackend:
 
     async def _whole_call(self, stream: str, request: Request, reply: CallRecord) -> None:
         """A server's reply cannot be cut or resumed exactly, so one that hit its cap serves only that cap."""
-        stream = digest(stream, request.prefix_text, request.logprobs or bool(request.stop))
+        stream = digest(stream, request.before.text, request.logprobs or bool(request.stop))
         capped = digest(stream, request.max_tokens)
         for key in (stream, capped):
             if (chunk := self._recording.find(key, ())) and (
@@ -129,7 +130,7 @@ class RecordedBackend:
         rest = replace(
             request,
             prompt=await self._with_ids(request.prompt),
-            prefix=request.prefix + reply.span.ids,
+            before=Prefix(request.before.node, request.before.rest + reply.span.without_states()),
             max_tokens=request.max_tokens - len(reply.span),
             states=request.states or self.keeps_states,
             stop=stop and (lambda new: stop(so_far + new)),

@@ -8,6 +8,7 @@ from jinja2 import TemplateError
 
 from uarcs.core.backend import TEMPLATE_SWITCHES, Message, Prompt
 from uarcs.core.errors import PromptTooLong, UarcsError
+from uarcs.core.segments import THINKING_MARKERS
 
 _DATE = datetime(2026, 1, 1)
 """Some templates write the date into the prompt, and a sample must be the same on any day."""
@@ -22,7 +23,7 @@ class ChatTemplate:
     def __init__(self, tokenizer: Any, name: str, context_length: int) -> None:
         self._tokenizer, self._name, self._context_length = tokenizer, name, context_length
         self._source = tokenizer.get_chat_template() if tokenizer.chat_template else ""
-        self.thinks = "<think>" in self._source
+        self.thinks = any(markers.opening in self._source for markers in THINKING_MARKERS)
 
     def prompt(self, messages: tuple[Message, ...], extras: Mapping[str, Any]) -> Prompt:
         switches = extras.get(TEMPLATE_SWITCHES, {})
@@ -54,5 +55,5 @@ class ChatTemplate:
         end = self._tokenizer.backend_tokenizer.decode(
             ids[-_TOKENS_OF_AN_OPENING:], skip_special_tokens=False
         )
-        opens = end.rstrip().endswith("<think>")
-        return Prompt(messages, len(ids), "<think>\n" * opens, tuple(ids), extras)
+        opened = (f"{each.opening}\n" for each in THINKING_MARKERS if end.rstrip().endswith(each.opening))
+        return Prompt(messages, len(ids), next(opened, ""), tuple(ids), extras)

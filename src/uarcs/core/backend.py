@@ -4,16 +4,12 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, Protocol
 
-from uarcs.core.node import ForkPath
+from uarcs.core.node import ForkPath, Prefix
 from uarcs.core.span import Span
 
 Message = dict[str, Any]
 Capability = Literal["continuation", "logprobs", "entropy", "states", "remote"]
 """A remote backend cannot stop at a step's end, and charges for the prompt on every call."""
-
-TOOL_CALLS = "\0tool_calls\0"
-"""In a reply's text, what stands between its words and its tool calls, which follow as JSON."""
-
 
 TEMPLATE_SWITCHES = "chat_template_kwargs"
 """The field of a request, as vLLM names it, whose `enable_thinking` is the thinking switch."""
@@ -56,7 +52,7 @@ class Prompt:
     messages: tuple[Message, ...]
     length: int
     opening: str = ""
-    """What the chat template has already written of the reply, such as an opening <think>."""
+    """What the chat template has already written of the reply, such as the start of its thinking."""
     ids: tuple[int, ...] = ()
     extras: Mapping[str, Any] = field(default_factory=dict)
     """Further fields of an OpenAI request, such as `stop`, `top_p` or `tools`."""
@@ -83,7 +79,7 @@ class PartialText(Protocol):
 @dataclass(frozen=True)
 class Request:
     prompt: Prompt
-    prefix: tuple[int, ...]
+    before: Prefix
     """The reply so far."""
     seed: int
     path: ForkPath
@@ -91,7 +87,6 @@ class Request:
     stop: Callable[[str], bool] | None = None
     """Given the new text so far, whether it is enough. Once true, it must stay true as the text grows."""
     states: bool = False
-    prefix_text: str = ""
     logprobs: bool = False
     """Wanted even where they cost something."""
     live: bool = False
@@ -102,6 +97,10 @@ class Request:
     """The same for the calls of one search. Searches share a server's connections evenly."""
     proceed: Callable[[], None] | None = None
     """For a backend that queues calls to call just before it sends one. It raises to withdraw the call."""
+
+    @property
+    def prefix(self) -> tuple[int, ...]:
+        return self.before.span.ids
 
     def is_met_by(self, span: PartialText) -> bool:
         return span.final or len(span) >= self.max_tokens or bool(self.stop and self.stop(span.text))

@@ -1,7 +1,8 @@
 """An immutable tree of reasoning steps."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, MutableMapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from statistics import fmean
 from typing import Literal, NamedTuple
 
@@ -41,6 +42,13 @@ class Node:
     """Tokens already paid for past the step's end: it takes one to see that a step has ended."""
     states: NDArray[np.float16] | None = field(default=None, repr=False)
     """Where asked for: the step's mean and last hidden states, by pooling, layer, channel."""
+    depth: int = field(default=0, init=False, repr=False)
+    """How many steps the solution has, this one included."""
+    _root: Node | None = field(default=None, init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        if parent := self.parent:
+            vars(self).update(depth=parent.depth + bool(self.step.ids), _root=parent._root or parent)
 
     @property
     def steps(self) -> list[Node]:
@@ -54,10 +62,7 @@ class Node:
 
     @property
     def root(self) -> Node:
-        node = self
-        while node.parent is not None:
-            node = node.parent
-        return node
+        return self._root or self
 
     @property
     def text(self) -> str:
@@ -78,6 +83,39 @@ class Node:
         parent = self if self.step or self.parent is None else self.parent
         position = self.position + len(step)
         return Node(parent, self.path, step.without_states(), position, ending, ahead or Span(), states)
+
+
+@dataclass(frozen=True)
+class Prefix:
+    """A reply so far: a node's solution, then more tokens. They are joined only if they are read."""
+
+    node: Node | None = None
+    rest: Span = field(default_factory=Span)
+
+    def __len__(self) -> int:
+        return len(self.rest) + (self.node.position if self.node else 0)
+
+    @cached_property
+    def span(self) -> Span:
+        return self.node.span + self.rest if self.node else self.rest
+
+    @property
+    def text(self) -> str:
+        return self.span.text
+
+
+def fold[Total](
+    node: Node, known: MutableMapping[Node, Total], start: Total, add: Callable[[Total, Node], Total]
+) -> Total:
+    """A running total over a solution's steps. With `known` kept between calls, each step is added once."""
+    new: list[Node] = []
+    while node not in known and node.parent is not None:
+        new.append(node)
+        node = node.parent
+    total = known.get(node, start)
+    for step in reversed(new):
+        total = known[step] = add(total, step) if step.step else total
+    return total
 
 
 def split_into_steps(span: Span, first_cut: Callable[[str], int | None]) -> Iterator[Span]:

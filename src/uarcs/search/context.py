@@ -14,7 +14,8 @@ from uarcs.core.errors import (
     UarcsError,
     UpstreamError,
 )
-from uarcs.core.node import Fork, ForkPath, Node
+from uarcs.core.node import Fork, ForkPath, Node, NodeEnding, Prefix
+from uarcs.core.segments import segments_of
 from uarcs.core.span import Span
 from uarcs.core.tasks import settle
 from uarcs.search.drawing import draw, redraw
@@ -193,14 +194,14 @@ class Context:
         source.solves, self.ledger.held["verifier"] = False, 0
         while True:
             cap, grants = source.cap, list[Grant]()
-            await source.call(self._path_apart(source), Span(), cap, grants.append)
+            await source.call(self._path_apart(source), Prefix(), cap, grants.append)
             reply = grants[0].reply.span
             text = source.prompt.opening + reply.text
             if not reply.final and grants[0].tokens < cap:
                 raise BudgetSpent
             if reply.final or not enough or enough(text):
                 return reply
-            if source.remote or _is_thinking(text):
+            if source.remote or segments_of(text).still_thinking:
                 source.raise_cap(RAISED_CAP)
             if source.cap == cap:
                 return reply
@@ -247,26 +248,37 @@ class Context:
         node = Node(self.root, (Fork(0, 0, 0.0, whole.text),))
         return [node := node.child(read[node.position : node.position + len(span)]) for span in spans]
 
+    async def probe(self, node: Node) -> str | None:
+        """The answer that an unfinished solution would give now. It has no vote, and the solution goes on."""
+        cued = await self._cued(node)
+        return self.pool.answers.extract(cued.step.text) if cued and cued.ending == "forced" else None
+
     async def force_answer(self, node: Node) -> Node | None:
         """End an unfinished solution by asking for its answer, with the tokens held back for this."""
         self.ledger.held.clear()
-        source, text = self.tree.sources[node.root], self.tree.text_of(node)
-        cue = ("\n</think>" if _is_thinking(text) else "") + self.settings.cue
-        inserted = await source.backend.encode(cue)
-        path = (*node.path, Fork(node.position, 0, 0.0, cue))
-        room = min(FORCED_ANSWER_TOKENS, source.window - node.position - len(inserted))
+        if cued := await self._cued(node):
+            self.pool.discard(node)
+            self.tree.add(cued)
+        return cued
+
+    async def _cued(self, node: Node) -> Node | None:
+        """None where this kind of answer has no cue, or the call cannot be made."""
+        if (cue := self.settings.cue) is None:
+            return None
+        source, so_far = self.tree.sources[node.root], segments_of(self.tree.text_of(node))
+        text = f"\n{so_far.markers.closing}" * so_far.still_thinking + cue.text
+        inserted = await source.backend.encode(text)
+        path = (*node.path, Fork(node.position, 0, 0.0, text))
+        room = max(min(FORCED_ANSWER_TOKENS, source.window - node.position - len(inserted)), 0)
         grants: list[Grant] = []
         with suppress(BudgetSpent, CallFailed, PromptTooLong):
-            await source.call(path, node.span + inserted, max(room, 0), grants.append, stop=_closes_brace)
+            await source.call(path, Prefix(node, inserted), room, grants.append, stop=cue.is_answered_by)
         if not grants:
             return None
         source.inserted += len(inserted)
         written = grants[0].reply.span
-        self.pool.discard(node)
-        stub = Node(node, path, position=node.position)
-        return self.tree.add(
-            stub.child(inserted + written, "forced" if _closes_brace(written.text) else "truncated")
-        )
+        ending: NodeEnding = "forced" if cue.is_answered_by(written.text) else "truncated"
+        return Node(node, path, position=node.position).child(inserted + written, ending)
 
     def _open(self, backend: Backend, prompt: Prompt, max_tokens: int, elastic: bool) -> BilledPrompt:
         self.require_price(backend)
@@ -303,11 +315,3 @@ class Context:
         if tip.ending == "finished" and self.verifier and not self.verifier.generated_tokens:
             await self.score([tip])
         return tip
-
-
-def _is_thinking(text: str) -> bool:
-    return text.rfind("<think>") > text.rfind("</think>")
-
-
-def _closes_brace(text: str) -> bool:
-    return text.count("}") > text.count("{")

@@ -4,7 +4,7 @@ import asyncio
 from typing import TYPE_CHECKING, cast
 
 from uarcs.core.errors import BudgetSpent, CallFailed, PromptTooLongUpstream
-from uarcs.core.node import Node
+from uarcs.core.node import Node, Prefix
 from uarcs.core.segmenter import first_cut
 from uarcs.core.span import Span
 from uarcs.search.ledger import Grant
@@ -84,7 +84,7 @@ async def _generate(context: Context, node: Node, one_step: bool, fewest: int = 
     states = context.settings.states and source.backend is context.source.backend
     try:
         await source.call(
-            node.path, node.span + ahead, wanted, receive, least, stop, states, shown, follow, proceed
+            node.path, Prefix(node, ahead), wanted, receive, least, stop, states, shown, follow, proceed
         )
     except _CapRose:
         unfinished = True

@@ -8,8 +8,7 @@ from functools import cached_property
 
 from uarcs.core.backend import Backend, CallRecord, Identity, Prompt, Request, present_identity
 from uarcs.core.errors import BudgetSpent, CallFailed, PromptTooLong, UpstreamError
-from uarcs.core.node import ForkPath
-from uarcs.core.span import Span
+from uarcs.core.node import ForkPath, Prefix
 from uarcs.search.ledger import FREE, Grant, Ledger, Price
 from uarcs.search.retries import Retries
 from uarcs.search.settings import Settings
@@ -87,6 +86,9 @@ class BilledPrompt:
             self.max_tokens = to
             self.ledger.stretch(self.settings.solutions_in_budget * self.cap)
 
+    def fix_cap(self, at: int) -> None:
+        self.max_tokens, self.elastic = at, False
+
     def make_room(self, at_once: bool = False) -> None:
         """For a model that thinks. Text that is shown as it comes gets it `at_once`: it has no second try."""
         if self.remote and (at_once or self.thinks):
@@ -102,7 +104,7 @@ class BilledPrompt:
     async def call(
         self,
         path: ForkPath,
-        prefix: Span,
+        before: Prefix,
         wanted: int,
         receive: Callable[[Grant], None],
         least: Callable[[], int] = lambda: 1,
@@ -119,7 +121,7 @@ class BilledPrompt:
         wanted as it comes. `proceed` may raise, to withdraw a call that has waited for a connection.
         """
         settings, price, retries = self.settings, self._price, Retries()
-        most_read = self._most_prompt_tokens + len(prefix.text.encode()) if price.prompt else 0
+        most_read = self._most_prompt_tokens + len(before.text.encode()) if price.prompt else 0
 
         def still_wanted() -> None:
             if self.ledger.closed:
@@ -139,13 +141,12 @@ class BilledPrompt:
                 grant.reply, self.called = CallRecord(), True
                 request = Request(
                     self.prompt,
-                    prefix.ids,
+                    before,
                     settings.seed,
                     path,
                     grant.tokens,
                     stop,
                     states,
-                    prefix.text,
                     settings.logprobs,
                     live=shown or followed,
                     temperature_given=self.solves

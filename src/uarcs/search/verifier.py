@@ -3,13 +3,15 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
-from uarcs.core.backend import Backend
+from uarcs.core.backend import Backend, Message
 from uarcs.core.node import Node
-
-if TYPE_CHECKING:
-    from uarcs.search.context import Context
+from uarcs.core.span import Span
+from uarcs.search.pool import SolutionSet
+from uarcs.search.settings import Settings
+from uarcs.search.source import BilledPrompt
+from uarcs.search.tree import Tree
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,28 @@ class Score:
     """How like the solutions that the verifier was fitted on."""
 
 
+class SearchView(Protocol):
+    """The part of a context that a verifier uses."""
+
+    settings: Settings
+    source: BilledPrompt
+    tree: Tree
+    pool: SolutionSet
+    scores: dict[Node, Score]
+    notes: list[str]
+    verifier: Verifier | None
+
+    def require_price(self, backend: Backend) -> None: ...
+
+    async def consult(
+        self,
+        messages: Sequence[Message],
+        max_tokens: int,
+        backend: Backend | None = None,
+        enough: Callable[[str], bool] | None = None,
+    ) -> Span: ...
+
+
 class Verifier(ABC):
     scores_steps = False
     exact = False
@@ -40,15 +64,15 @@ class Verifier(ABC):
     def load(self, open_model: Callable[[Any], Backend]) -> None:  # noqa: B027
         """Do any slow set-up, before the deadline's clock starts. May be called again."""
 
-    def check(self, context: Context) -> None:  # noqa: B027
+    def check(self, context: SearchView) -> None:  # noqa: B027
         """Refuse a question that cannot be verified, before anything is spent.
 
         One verifier serves every question. To keep state for this one, put a copy in `context.verifier`.
         """
 
-    def can_score(self, context: Context, node: Node) -> bool:
+    def can_score(self, context: SearchView, node: Node) -> bool:
         return True
 
     @abstractmethod
-    async def score(self, context: Context, nodes: Sequence[Node]) -> Sequence[Score | None]:
+    async def score(self, context: SearchView, nodes: Sequence[Node]) -> Sequence[Score | None]:
         """None is for a node that it tried and failed to score."""

@@ -1,5 +1,6 @@
 """Compute-optimal scaling (Snell et al., 2024): estimate difficulty, then run what won there."""
 
+from collections.abc import Callable
 from statistics import fmean
 from typing import Literal
 
@@ -8,20 +9,20 @@ from uarcs.core.node import Node
 from uarcs.profiles.difficulty import PROBE_SAMPLES, Bins, pass_rate_from_prompt
 from uarcs.profiles.profile import Profile
 from uarcs.search.context import Context
+from uarcs.search.running import Strategy
 from uarcs.strategies.options import Share
 
 
 async def compute_optimal(
     context: Context,
     profile: Profile | None,
+    named: Callable[[str], Strategy],
     *,
     estimator: Literal["prompt", "samples"] = "samples",
     bins: Bins = "fifths",
     oracle: Share | None = None,
 ) -> Node | None:
     """`oracle` is the question's true pass@1, which only an evaluation can know."""
-    from uarcs.strategies.registry import parse_strategy
-
     if profile is None or (table := profile.manifest.table) is None:
         raise UarcsError("compute-optimal needs a --profile fitted with answers on this kind of question.")
     budget = context.settings.mean_budget or context.settings.budget
@@ -35,4 +36,4 @@ async def compute_optimal(
     winner = table.winner(estimator if oracle is None else "oracle", bins, pass_rate, budget)
     context.measures["estimated_pass_rate"] = pass_rate
     context.notes.append(f"{winner} won for this difficulty and budget")
-    return await parse_strategy(winner).bind(profile)(context)
+    return await named(winner)(context)

@@ -67,9 +67,10 @@ class Spec:
         return self.options.get(name, parameter and parameter.default)
 
     def bind(self, profile: Profile | None) -> Strategy:
-        """A strategy with a parameter named `profile` is given the one that applies, if any."""
-        wants_profile = "profile" in _parameters(self.function)
-        return partial(self.function, **self.options, **({"profile": profile} if wants_profile else {}))
+        """A parameter `profile` gets the one that applies, and `named` a way to look strategies up."""
+        offered = {"profile": profile, "named": lambda spec: _parse(spec).bind(profile)}
+        wanted = {name: value for name, value in offered.items() if name in _parameters(self.function)}
+        return partial(self.function, **self.options, **wanted)
 
 
 @lru_cache(maxsize=256)

@@ -33,8 +33,7 @@ def children(context: Context, node: Node, count: int) -> list[Node]:
 async def step_all(context: Context, nodes: Sequence[Node]) -> list[Node]:
     """The best node comes first. If another round would leave too little to finish it, it is finished."""
     context.require_continuation()
-    done = [len(step.step) for step in nodes[0].steps] or [_FIRST_STEP_TOKENS]
-    round_tokens = len(nodes) * sum(done) // len(done)
+    round_tokens = len(nodes) * (nodes[0].position or _FIRST_STEP_TOKENS) // (nodes[0].depth or 1)
     answered = context.pool.tally()
     to_finish = (answered[0][0].node.position if answered else context.source.cap) - nodes[0].position
     if len(nodes) > 1 and context.remaining < round_tokens + max(to_finish, 0):

@@ -2,6 +2,7 @@
 
 from uarcs.core.errors import BudgetSpent
 from uarcs.core.node import Node
+from uarcs.core.segments import segments_of
 from uarcs.search.context import Context
 from uarcs.search.pool import by_lateness
 from uarcs.strategies.options import Count
@@ -13,7 +14,7 @@ _LEAST_ROOM = 48
 async def think(context: Context, *, waits: Count = 16) -> None:
     context.require_continuation()
     context.pool.weigh = by_lateness
-    context.source.max_tokens, context.source.elastic = context.ledger.budget, False
+    context.source.fix_cap(context.ledger.budget)
     try:
         (tip,) = await context.sample(1)
         for _ in range(waits):
@@ -23,7 +24,7 @@ async def think(context: Context, *, waits: Count = 16) -> None:
             ):
                 break
             context.note(tip, "wait")
-            (tip,) = await context.finish([await context.insert(_end_of_thought(tip), _NUDGE)])
+            (tip,) = await context.finish([await context.insert(_end_of_thought(context, tip), _NUDGE)])
     except BudgetSpent:
         await _conclude(context)
         raise
@@ -31,9 +32,10 @@ async def think(context: Context, *, waits: Count = 16) -> None:
         await _conclude(context)
 
 
-def _end_of_thought(tip: Node) -> Node:
-    """A model that reasons inside <think> is prompted on before it closes the tag."""
-    return next((step.parent or step for step in reversed(tip.steps) if "</think>" in step.step.text), tip)
+def _end_of_thought(context: Context, tip: Node) -> Node:
+    """A thinking model is prompted on before it closes its thinking."""
+    closing = segments_of(context.tree.text_of(tip)).markers.closing
+    return next((step.parent or step for step in reversed(tip.steps) if closing in step.step.text), tip)
 
 
 async def _conclude(context: Context) -> None:

@@ -58,7 +58,7 @@ async def uarcs(
             reading = Reading.of(step, context.scores)
             offers = policy.offers(reading, k, signal) if profile else prior_offers(reading, k)
             if every or below:
-                due = (every and (len(step.steps) - 1) % every == 0) or (below and reading.value < below)
+                due = (every and (step.depth - 1) % every == 0) or (below and reading.value < below)
                 action = _BRANCH if due and offers[_BRANCH].cost <= spare / len(steps) else 0
             else:
                 action = choose(offers, price, spare / len(steps))

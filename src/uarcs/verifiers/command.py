@@ -13,8 +13,7 @@ from uarcs.core.errors import UarcsError
 from uarcs.core.node import Node
 from uarcs.sandbox.allowance import Allowance
 from uarcs.sandbox.cores import a_free_core
-from uarcs.search.context import Context
-from uarcs.search.verifier import Score, Verifier
+from uarcs.search.verifier import Score, SearchView, Verifier
 
 _FEEDBACK_BYTES = 1500
 _CANNOT_RUN = (126, 127)
@@ -33,7 +32,7 @@ class Command(Verifier):
     suffix: str = ".py"
     exact = True
 
-    async def score(self, context: Context, nodes: Sequence[Node]) -> list[Score]:
+    async def score(self, context: SearchView, nodes: Sequence[Node]) -> list[Score]:
         return [
             await self.run(
                 context.pool.answer_of(node)

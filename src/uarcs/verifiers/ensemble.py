@@ -8,8 +8,7 @@ import numpy as np
 from uarcs.core.node import Node
 from uarcs.profiles import confidence
 from uarcs.profiles.profile import Floats, Profile
-from uarcs.search.context import Context
-from uarcs.search.verifier import Score, Verifier
+from uarcs.search.verifier import Score, SearchView, Verifier
 from uarcs.verifiers.features import features, make_encoder, topic_of
 
 
@@ -30,7 +29,7 @@ class Ensemble(Verifier):
         self._encoder = make_encoder(profile.manifest.encoder, question)
         self._billed = (0, 0)
 
-    def can_score(self, context: Context, node: Node) -> bool:
+    def can_score(self, context: SearchView, node: Node) -> bool:
         """Only what the profile's own model wrote, and for hidden states, only what it wrote unprompted."""
         unread = (
             self._profile.manifest.encoder == "states"
@@ -39,7 +38,7 @@ class Ensemble(Verifier):
         )
         return not unread and context.tree.sources[node.root].backend is context.source.backend
 
-    async def score(self, context: Context, nodes: Sequence[Node]) -> list[Score]:
+    async def score(self, context: SearchView, nodes: Sequence[Node]) -> list[Score]:
         scores, head_flops = [], 2 * self._profile.weights.step_heads.size
         for value, variance, familiarity in await self._opinions(context, nodes):
             billed, self._billed = self._billed, (self._encoder.tokens, self._encoder.flops)
@@ -47,7 +46,7 @@ class Ensemble(Verifier):
             scores.append(Score(value, variance, tokens, flops + head_flops, familiarity=familiarity))
         return scores
 
-    async def _opinions(self, context: Context, nodes: Sequence[Node]) -> list[Opinion]:
+    async def _opinions(self, context: SearchView, nodes: Sequence[Node]) -> list[Opinion]:
         weights, opinions = self._profile.weights, []
         for node, row in zip(nodes, await features(self._encoder, nodes), strict=True):
             said = list(
@@ -60,7 +59,7 @@ class Ensemble(Verifier):
         return opinions
 
 
-def is_familiar(context: Context, profile: Profile) -> bool:
+def is_familiar(context: SearchView, profile: Profile) -> bool:
     """Whether the solutions scored so far are like those that the profile was fitted on."""
     seen = [score.familiarity for score in context.scores.values() if score.familiarity is not None]
     manifest = profile.manifest

@@ -2,15 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from math import inf
 from typing import Protocol
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
 
-from uarcs.core.node import Node
+from uarcs.core.node import Node, fold
 from uarcs.profiles.profile import EncoderName, Floats
 
 SCALARS = 8
+_ZERO = np.zeros(1, np.float32)
+_totals: WeakKeyDictionary[Node, tuple[float, ...]] = WeakKeyDictionary()
 
 
 class Encoder(Protocol):
@@ -33,16 +37,16 @@ class StateEncoder:
     flops: int = 0
     supplied: dict[Node, NDArray[np.float16] | None] = field(default_factory=dict)
     """The states of steps that were replayed without them."""
-    _sums: dict[Node | None, Floats] = field(default_factory=dict)
+    _sums: dict[Node, Floats] = field(default_factory=dict)
 
     async def blocks(self, nodes: Sequence[Node]) -> list[list[Floats]]:
         return [self._blocks(node) for node in nodes]
 
     def _blocks(self, node: Node) -> list[Floats]:
-        for step in node.steps:
-            if step not in self._sums:
-                self._sums[step] = self._sums.get(step.parent, 0) + len(step.step) * self._pooled(step)[0]
-        return [self._sums[node] / np.float32(node.position), *self._pooled(node)]
+        total = fold(
+            node, self._sums, _ZERO, lambda total, step: total + len(step.step) * self._pooled(step)[0]
+        )
+        return [total / np.float32(node.position), *self._pooled(node)]
 
     def _pooled(self, node: Node) -> Floats:
         states = self.supplied.get(node, node.states)
@@ -68,15 +72,25 @@ def topic_of(rows: Floats) -> Floats:
     return rows[..., : (rows.shape[-1] - SCALARS) // 3]
 
 
+def _with_step(totals: tuple[float, ...], node: Node) -> tuple[float, ...]:
+    entropy, logprob, worst_entropy, least_logprob = totals
+    return (
+        entropy + sum(node.step.entropies),
+        logprob + sum(node.step.logprobs),
+        max(worst_entropy, node.entropy),
+        min(least_logprob, *node.step.logprobs),
+    )
+
+
 def _scalars(node: Node) -> list[float]:
-    steps = node.steps
+    entropy, logprob, worst_entropy, least_logprob = fold(node, _totals, (0.0, 0.0, -inf, inf), _with_step)
     return [
-        sum(sum(step.step.entropies) for step in steps) / node.position,
-        sum(sum(step.step.logprobs) for step in steps) / node.position,
-        max(step.entropy for step in steps),
-        min(min(step.step.logprobs) for step in steps),
+        entropy / node.position,
+        logprob / node.position,
+        worst_entropy,
+        least_logprob,
         node.entropy,
         sum(node.step.logprobs) / len(node.step),
         np.log(node.position),
-        np.log(len(steps)),
+        np.log(node.depth),
     ]

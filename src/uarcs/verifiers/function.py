@@ -11,8 +11,7 @@ import numpy as np
 from uarcs.core.errors import UarcsError
 from uarcs.core.node import Node
 from uarcs.core.tasks import settle
-from uarcs.search.context import Context
-from uarcs.search.verifier import Score, Verifier
+from uarcs.search.verifier import Score, SearchView, Verifier
 
 
 class Function(Verifier):
@@ -28,14 +27,14 @@ class Function(Verifier):
     def __init__(self, function: Callable[[str, str], Any]) -> None:
         self._function = function
 
-    def check(self, context: Context) -> None:
+    def check(self, context: SearchView) -> None:
         # What it returns for one question must not change how another is searched.
         context.verifier = Function(self._function)
 
-    async def score(self, context: Context, nodes: Sequence[Node]) -> list[Score]:
+    async def score(self, context: SearchView, nodes: Sequence[Node]) -> list[Score]:
         return await settle(self._score(context, node) for node in nodes)
 
-    async def _score(self, context: Context, node: Node) -> Score:
+    async def _score(self, context: SearchView, node: Node) -> Score:
         value = await asyncio.to_thread(self._function, context.settings.question, context.tree.text_of(node))
         value = await value if inspect.isawaitable(value) else value
         if isinstance(value, bool | np.bool_):

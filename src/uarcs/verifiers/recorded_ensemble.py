@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from uarcs.backends.recorded import RecordedBackend
 from uarcs.core.backend import CallRecord, Prompt, Request
 from uarcs.core.identity import digest, prompt_parts
-from uarcs.core.node import Node
+from uarcs.core.node import Node, Prefix
 from uarcs.profiles.profile import Profile
-from uarcs.search.context import Context
+from uarcs.search.verifier import SearchView
 from uarcs.verifiers.ensemble import Ensemble, Opinion
 from uarcs.verifiers.features import StateEncoder
 
@@ -21,7 +21,7 @@ class RecordedEnsemble(Ensemble):
         self._backend = backend
         self._memo = backend.scores_by(profile.identity)
 
-    async def _opinions(self, context: Context, nodes: Sequence[Node]) -> list[Opinion]:
+    async def _opinions(self, context: SearchView, nodes: Sequence[Node]) -> list[Opinion]:
         prompts = {node: context.tree.sources[node.root].prompt for node in nodes}
         keys = {node: _key(prompt, node) for node, prompt in prompts.items()}
         if new := [node for node in nodes if keys[node] not in self._memo.known]:
@@ -32,15 +32,13 @@ class RecordedEnsemble(Ensemble):
         return [Opinion(*self._memo.known[keys[node]]) for node in nodes]
 
     async def _replay_states(self, prompt: Prompt, seed: int, node: Node) -> None:
-        prefix: tuple[int, ...] = ()
         for step in node.steps:
             if step.states is None and step not in self._states.supplied:
                 reply = CallRecord()
                 await self._backend.generate(
-                    Request(prompt, prefix, seed, step.path, len(step.step), states=True), reply
+                    Request(prompt, Prefix(step.parent), seed, step.path, len(step.step), states=True), reply
                 )
                 self._states.supplied[step] = reply.span.pooled_states()
-            prefix += step.step.ids
 
 
 def _key(prompt: Prompt, node: Node) -> str:

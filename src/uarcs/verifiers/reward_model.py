@@ -7,8 +7,7 @@ from typing import Any
 
 from uarcs.core.backend import Backend
 from uarcs.core.node import Node
-from uarcs.search.context import Context
-from uarcs.search.verifier import Score, Verifier
+from uarcs.search.verifier import Score, SearchView, Verifier
 from uarcs.verifiers import reward
 
 _TRUNCATED = "a solution outgrew the reward model's window, so it saw the question and the newest steps"
@@ -25,7 +24,7 @@ class RewardModel(Verifier):
             self._model = self._model or reward.load_reward_model(self._name, self._format)
             self.scores_steps = self._model.scores_steps
 
-    async def score(self, context: Context, nodes: Sequence[Node]) -> list[Score]:
+    async def score(self, context: SearchView, nodes: Sequence[Node]) -> list[Score]:
         assert self._model is not None
         scores: dict[Node, Score] = {}
         # One pass over a solution scores all its steps, so the longest go first.

@@ -18,8 +18,7 @@ from uarcs.sandbox.cores import CORES
 from uarcs.sandbox.instrument import compile_test
 from uarcs.sandbox.pytest_file import PytestFile, needs_pytest
 from uarcs.sandbox.pytest_runner import PytestRunner
-from uarcs.search.context import Context
-from uarcs.search.verifier import Score, Verifier
+from uarcs.search.verifier import Score, SearchView, Verifier
 
 _FAILURES_SHOWN = 10
 # In an event loop's own pool, programs that wait for a core would hold up other work, and the deadline.
@@ -54,7 +53,7 @@ class UnitTests(Verifier):
         sandbox.require_sandbox()
         _ = self._pytest
 
-    def check(self, context: Context) -> None:
+    def check(self, context: SearchView) -> None:
         if context.settings.kind != "code":
             raise UarcsError("Unit tests check programs; ask for one, or pass --kind code.")
         if not (self._file or self._tests(context)):
@@ -62,17 +61,17 @@ class UnitTests(Verifier):
                 "The question shows no asserts or examples; add some, or use --verifier tests:FILE."
             )
 
-    async def score(self, context: Context, nodes: Sequence[Node]) -> list[Score]:
+    async def score(self, context: SearchView, nodes: Sequence[Node]) -> list[Score]:
         return [await self._score(context, context.pool.answer_of(node)) for node in nodes]
 
     @cached_property
     def _pytest(self) -> PytestRunner | None:
         return PytestRunner(self._file, self.limits) if self._file else None
 
-    def _tests(self, context: Context) -> Sequence[str]:
+    def _tests(self, context: SearchView) -> Sequence[str]:
         return self._given or sandbox.visible_tests(both_ends(context.settings.question)) or self.otherwise
 
-    async def _score(self, context: Context, program: str | None) -> Score:
+    async def _score(self, context: SearchView, program: str | None) -> Score:
         if program is None:
             return Score(0.0, feedback="The reply holds no complete program.")
         if self._pytest:

@@ -111,20 +111,20 @@ class HttpBackend:
             "model": self.info.name,
             "messages": list(request.prompt.messages),
             "temperature": request.path[-1].temperature,
-            "seed": int(stream_key(self.info.revision, request), 16) + len(request.prefix) & 0x7FFFFFFF,
+            "seed": int(stream_key(self.info.revision, request), 16) + len(request.before) & 0x7FFFFFFF,
         }
-        if request.prefix_text.strip():
+        if request.before.text.strip():
             if self._continuation is None:
                 raise UarcsError(
                     f"The server of {self.info.name} cannot continue a reply; use whole samples."
                 )
             # Some templates trim the end of a message and some do not, so it is never sent.
-            body["messages"].append({"role": "assistant", "content": request.prefix_text.rstrip()})
+            body["messages"].append({"role": "assistant", "content": request.before.text.rstrip()})
             body |= self._continuation
         if request.logprobs or request.stop:
             body |= {"logprobs": True, "top_logprobs": TOP_LOGPROBS}
         # What is streamed of a continuation may be the text that was sent.
-        if request.live and "tools" not in body and not request.prefix_text:
+        if request.live and "tools" not in body and not request.before.text:
             body |= {"stream": True, "stream_options": {"include_usage": True}}
         return body
 

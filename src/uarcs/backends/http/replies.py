@@ -8,15 +8,15 @@ from uarcs.backends.http.failures import DECLINED
 from uarcs.backends.http.quirks import TOP_LOGPROBS
 from uarcs.backends.http.spans import as_span, estimated_tokens, whole_characters, without_start
 from uarcs.backends.http.usage import counts_in
-from uarcs.core.backend import TOOL_CALLS, CallRecord, Request
+from uarcs.core.backend import CallRecord, Request
 from uarcs.core.errors import CallFailed
+from uarcs.core.segments import segments_of, with_tool_calls
 
 _FINISHED = re.compile(
     r"|stop(?:_sequence)?|eos(?:_token)?|end_turn|completed?|tool_(?:calls?|use)|function_call"
 )
 _CUT_OFF = re.compile(r"(?:model_)?length|max_(?:output_)?tokens|repetition")
 _DECLINED = re.compile(r"content_filter.*|refusal|safety|recitation|prohibited_content|sensitive")
-_OPENS_THINKING = re.compile(r"\s*(?:<think>|<thought>|\[THINK\])\s*(?!</|\[/)\S")
 _LONG_THOUGHT_TOKENS = 1024
 _SMALLEST_CONTEXT = 128
 
@@ -29,7 +29,7 @@ def text_and_reasoning(message: dict[str, Any]) -> tuple[str, str]:
     if isinstance(content, list):
         reasoning = reasoning or _words([part.get("thinking") for part in content])
         content = _words([part for part in content if part.get("type", "text") in ("text", "output_text")])
-    return content.replace(TOOL_CALLS[0], ""), _words(reasoning)
+    return with_tool_calls(content, None), _words(reasoning)
 
 
 def settle(completion: dict[str, Any], request: Request, reply: CallRecord) -> None:
@@ -38,19 +38,19 @@ def settle(completion: dict[str, Any], request: Request, reply: CallRecord) -> N
     message, reason = choice.get("message") or {}, str(choice.get("finish_reason") or "").lower()
     text, reasoning = text_and_reasoning(message)
     text, logprobs = whole_characters(text), (choice.get("logprobs") or {}).get("content") or []
-    sent, cut_off = request.prefix_text.rstrip(), bool(_CUT_OFF.fullmatch(reason))
+    sent, cut_off = request.before.text.rstrip(), bool(_CUT_OFF.fullmatch(reason))
     # A server may repeat the text that it was asked to continue.
     if sent and len(text) > sum(len(each["token"]) for each in logprobs):
         text = text.removeprefix(sent)
     if calls := message.get("tool_calls"):
-        text += TOOL_CALLS + json.dumps(json.loads(whole_characters(json.dumps(calls, ensure_ascii=False))))
+        text = with_tool_calls(text, json.loads(whole_characters(json.dumps(calls, ensure_ascii=False))))
 
     counts = counts_in(completion.get("usage") or {})
     unseen = counts.reasoning or estimated_tokens(reasoning)
     guessed = request.max_tokens if cut_off else max(len(logprobs), estimated_tokens(text) + unseen)
     tokens = max(counts.generated or min(guessed, request.max_tokens), 1)
     span = as_span(text, tokens, logprobs, final=not cut_off, unseen=unseen)
-    reply.span = without_start(span, len(text) - len(text.lstrip())) if sent != request.prefix_text else span
+    reply.span = without_start(span, len(text) - len(text.lstrip())) if sent != request.before.text else span
     reply.exact, reply.estimated = counts.generated > 0, not counts.stated
     reply.prefilled = counts.prompt or reply.prefilled
 
@@ -64,7 +64,7 @@ def settle(completion: dict[str, Any], request: Request, reply: CallRecord) -> N
         public = "The server's reply had no content."
         raise CallFailed(public, retry=False, public=public)
 
-    thought = bool(unseen or (cut_off and not text and not sent) or _shows_thinking(text))
+    thought = bool(unseen or (cut_off and not text and not sent) or segments_of(text).thought)
     reply.thought = thought and (cut_off or tokens >= _LONG_THOUGHT_TOKENS)
     if not sent and request.prompt.thinking not in (None, thought):
         reply.notes.add(f"the model {'thought' if thought else 'showed no thinking'}, against --thinking")
@@ -78,12 +78,6 @@ def settle(completion: dict[str, Any], request: Request, reply: CallRecord) -> N
         reply.notes.add(f"entropy is estimated from the top {TOP_LOGPROBS} logprobs")
     elif request.stop and text.strip():
         reply.notes.add("the server gives no logprobs, so every step's entropy reads as 0")
-
-
-def _shows_thinking(text: str) -> bool:
-    """A template may have opened the tag, and with thinking off it may hold nothing."""
-    before, closed, _ = text.partition("</think>")
-    return bool(_OPENS_THINKING.match(text) or (closed and before.strip().removeprefix("<think>")))
 
 
 def _words(part: Any) -> str:

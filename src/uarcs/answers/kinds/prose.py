@@ -1,24 +1,33 @@
 """Free-text answers."""
 
+import re
 import unicodedata
 from functools import lru_cache
 
 from uarcs.answers import numerals
 from uarcs.answers.excerpts import MOST_ANSWER_CHARS
+from uarcs.answers.format import AnswerFormat
 from uarcs.answers.markup import last_marked, without_text_commands
 
 _PUNCTUATION = ".,;:!?\"'*_`()“”\u2018\u2019。"
+ASKS_EXPLANATION = re.compile(r"\s*(?:explain|why|describe|how (?:do|can) i)\b", re.IGNORECASE)
 _ARTICLES = frozenset({"a", "an", "the"})
 
 
-def extract(reply: str) -> str | None:
-    """What the reply marks as its answer, or else all of it."""
-    marked = last_marked(reply[-MOST_ANSWER_CHARS:])
-    if marked is None:
-        return reply.strip()
-    if marked.content is None:
-        return None
-    return without_text_commands(marked.content).strip().lstrip('*"“').rstrip('*"”.。') or None
+class Prose(AnswerFormat):
+    kind, comparable = "text", False
+
+    def find(self, reply: str) -> str | None:
+        """What the reply marks as its answer, or else all of it."""
+        marked = last_marked(reply[-MOST_ANSWER_CHARS:])
+        if marked is None:
+            return reply.strip()
+        if marked.content is None:
+            return None
+        return without_text_commands(marked.content).strip().lstrip('*"“').rstrip('*"”.。') or None
+
+    def compare(self, a: str, b: str) -> bool:
+        return key(a) == key(b)
 
 
 @lru_cache(maxsize=4096)

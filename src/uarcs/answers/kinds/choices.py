@@ -1,9 +1,11 @@
 """Multiple choice: the options of a question, and the one that a reply picks."""
 
 import re
+from functools import cached_property
 
-from uarcs.answers import prose
-from uarcs.answers.excerpts import both_ends
+from uarcs.answers.excerpts import MOST_ANSWER_CHARS, both_ends
+from uarcs.answers.format import BOX_CUE, AnswerFormat
+from uarcs.answers.kinds import prose
 from uarcs.answers.markup import last_marked, without_text_commands
 from uarcs.core.segmenter import split_steps
 
@@ -52,28 +54,38 @@ def find_options(question: str) -> Options:
     return ()
 
 
-def extract(reply: str, options: Options) -> str | None:
-    """The label that a reply marks, opens with, or names or quotes last."""
-    if marked := last_marked(reply):
-        if marked.content is None:
-            return None
-        if label := _label(marked.content, options) or _named(marked.content, options):
-            return label
-    reply = both_ends(reply)
-    sentences = split_steps(reply)
-    lists_options = sum(bool(_LEADING_LABEL.match(_plain(sentence))) for sentence in sentences) > 1
-    if not lists_options and not _REJECTION.search(sentences[0]) and (label := _label(reply, options)):
-        return label
-    for sentence in reversed(sentences):
-        is_listed = lists_options and _LEADING_LABEL.match(_plain(sentence)) and "correct" not in sentence
-        if not is_listed and not _REJECTION.search(sentence) and (label := _named(sentence, options)):
-            return label
-    return None
+class Choice(AnswerFormat):
+    kind, precedence, max_tokens, cue = "choice", 2, 512, BOX_CUE
 
+    @staticmethod
+    def is_asked_by(question: str) -> bool:
+        return bool(find_options(question))
 
-def key(answer: str, options: Options) -> str:
-    """Equal for two spellings of one option."""
-    return _label(answer, options) or prose.key(answer)
+    @cached_property
+    def options(self) -> Options:
+        return find_options(both_ends(self.question))
+
+    def find(self, reply: str) -> str | None:
+        """The label that a reply marks, opens with, or names or quotes last."""
+        reply, options = reply[-MOST_ANSWER_CHARS:], self.options
+        if marked := last_marked(reply):
+            if marked.content is None:
+                return None
+            if label := _label(marked.content, options) or _named(marked.content, options):
+                return label
+        reply = both_ends(reply)
+        sentences = split_steps(reply)
+        lists_options = sum(bool(_LEADING_LABEL.match(_plain(sentence))) for sentence in sentences) > 1
+        if not lists_options and not _REJECTION.search(sentences[0]) and (label := _label(reply, options)):
+            return label
+        for sentence in reversed(sentences):
+            is_listed = lists_options and _LEADING_LABEL.match(_plain(sentence)) and "correct" not in sentence
+            if not is_listed and not _REJECTION.search(sentence) and (label := _named(sentence, options)):
+                return label
+        return None
+
+    def compare(self, a: str, b: str) -> bool:
+        return (_label(a, self.options) or prose.key(a)) == (_label(b, self.options) or prose.key(b))
 
 
 def _plain(text: str) -> str:

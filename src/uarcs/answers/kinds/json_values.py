@@ -5,18 +5,35 @@ import re
 from collections.abc import Callable, Iterator
 from functools import lru_cache
 
+from uarcs.answers.format import AnswerFormat
+from uarcs.answers.kinds.prose import ASKS_EXPLANATION
 from uarcs.answers.markup import find_code_blocks
 
 _OPENING = re.compile(r'\{\s*["}]|\[\s*(?:[-\d"{\[\]]|true|false|null)')
 _STRING_OR_BRACKET = re.compile(r'"(?:[^"\\\n]|\\.)*+"?|(?P<open>[{\[])|(?P<close>[}\]])')
+_JSON = re.compile(
+    r"\b(?:as|in|into|to|with|return|output|produce|generate|give|write|create|only|valid)\s+"
+    r"(?:(?:me|an?|the|valid|only|single)\s+){0,3}json\b",
+    re.IGNORECASE,
+)
 
 
-def extract(reply: str) -> str | None:
-    """The reply's JSON with sorted keys: all of it, the last fenced value, or the last one in its prose."""
-    for candidate in _candidates(reply):
-        if (value := _canonical(candidate, float)) is not None:
-            return value
-    return None
+class JsonValue(AnswerFormat):
+    kind, precedence = "json", 3
+
+    @staticmethod
+    def is_asked_by(question: str) -> bool:
+        return bool(_JSON.search(question)) and not ASKS_EXPLANATION.match(question)
+
+    def find(self, reply: str) -> str | None:
+        """With sorted keys: the whole reply, its last fenced value, or the last one in its prose."""
+        for candidate in _candidates(reply):
+            if (value := _canonical(candidate, float)) is not None:
+                return value
+        return None
+
+    def compare(self, a: str, b: str) -> bool:
+        return key(a) == key(b)
 
 
 @lru_cache(maxsize=1024)

@@ -1,0 +1,1 @@
+"""The kinds of answer. A module here that subclasses `AnswerFormat` adds one."""
