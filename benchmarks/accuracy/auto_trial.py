@@ -13,7 +13,7 @@ from benchmarks.shared.recorded import COOLER, NO_CAP, RECORDING, SIZES, problem
 from uarcs.datasets.problems import Problem
 from uarcs.evaluation.outcomes import GradeCache
 from uarcs.reports.analysis import gain_over
-from uarcs.samples.replay import Replay, Samples
+from uarcs.samples.replay import ReplaySampler, Samples
 from uarcs.search.context import Context
 from uarcs.search.summary import best_solution
 from uarcs.strategies.auto import auto
@@ -24,9 +24,11 @@ ORDERS = list(permutations(range(DEPTH)))
 LADDER = (1, *PRICES, 0)
 
 
-def profile_holds(*_) -> float:
+class ProfileHolds:
     """These are the kind of question that it was fitted on. No confidence is reported here."""
-    return 0.5
+
+    def holds(self, *_) -> bool:
+        return True
 
 
 class Trial:
@@ -63,7 +65,9 @@ class Trial:
     async def _replay(self, strategy, samples: Samples, orders: list) -> np.ndarray:
         outcomes = []
         for order in orders:
-            context = Replay(samples, order, samples.drawn_in.settings, profile_holds)
+            context = samples.drawn_in.afresh(
+                samples.drawn_in.settings, ProfileHolds(), ReplaySampler(samples, order)
+            )
             await strategy(context)
             right = self.marker.verdicts.get(best_solution(context, None).node, False)
             outcomes.append((right, context.ledger.generated))

@@ -18,7 +18,6 @@ from uarcs.cli import fit_display
 from uarcs.core.span import Span
 from uarcs.datasets.step_labels import read_step_labels
 from uarcs.fitting import card
-from uarcs.fitting.abandoning import abandoning
 from uarcs.fitting.collection import RolloutSampler
 from uarcs.fitting.labels import step_labels
 from uarcs.fitting.training import score_all
@@ -90,9 +89,8 @@ def show_card(title: str, profile: uarcs.Profile, data: Path, name: str, scored=
     figures = card.of_signals(questions, labels, scores, manifest.policy, fitted_on=False)
     figures["votes"] = card.votes(questions, scores, manifest.vote_power)
     if manifest.decision:
-        rule = VoteRule(None, stops_early=True, decision=manifest.decision)
-        seen = [abandoning(found, scores, manifest.decision.doomed_below) for found in questions]
-        figures["calibration"] = card.confidence(seen, scores, rule, manifest.confidence["auto"])
+        rule = VoteRule.of_auto(manifest.decision)
+        figures["calibration"] = card.confidence(questions, scores, rule, manifest.confidence["auto"])
     print(f"\n== {title}, on {name}: {SIZES[name][0]} questions x {SIZES[name][1]} samples")
     fit_display.show_figures(figures, Console(highlight=False, width=110))
 

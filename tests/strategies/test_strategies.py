@@ -6,7 +6,7 @@ from simulated import Simulated, in_turn, solution
 
 from uarcs import Solver, UarcsError
 from uarcs.strategies import parse_strategy
-from uarcs.strategies.adaptive_vote import chance_leader_is_ahead
+from uarcs.strategies.stopping import chance_leader_is_ahead
 
 QUESTION = "How many are 3 and 4?"
 

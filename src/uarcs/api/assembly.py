@@ -7,7 +7,7 @@ from typing import Any
 
 from uarcs.answers.tool_calls import WithToolCalls
 from uarcs.api.options import DEFAULTS, OPTIONS, SOLUTIONS_IN_DEFAULT_BUDGET, Options, resolved
-from uarcs.api.profiled import ConfidenceEstimator
+from uarcs.api.profiled import estimator_of
 from uarcs.api.questions import PreparedQuestion, Question, ask
 from uarcs.backends.recorded import RecordedBackend
 from uarcs.core.backend import TEMPLATE_SWITCHES, Backend
@@ -15,9 +15,11 @@ from uarcs.core.errors import UarcsError
 from uarcs.core.segmenter import first_cut
 from uarcs.profiles.boundaries import learned_cut
 from uarcs.profiles.profile import Profile
-from uarcs.search.context import Calibrate, Context
+from uarcs.search.confidence import Estimator, Uncalibrated
+from uarcs.search.context import Context
+from uarcs.search.drawing import LiveSampler
 from uarcs.search.ledger import Price
-from uarcs.search.pool import Answers, Solution
+from uarcs.search.pool import Answers
 from uarcs.search.running import Search
 from uarcs.search.settings import Settings
 from uarcs.search.verifier import Verifier
@@ -82,9 +84,9 @@ async def assemble(
     spec, question, kind = strategy_spec(options, parts.profile), asked.answers.question, asked.answers.kind
     profile, verifier, reads_states = parts.profile, parts.verifier, False
     if profile is None:
-        calibrate = _unknown("there is no profile; `uarcs fit` makes one")
+        estimator: Estimator = Uncalibrated("there is no profile; `uarcs fit` makes one")
     elif kind not in profile.manifest.scope.kinds:
-        profile, calibrate = None, _unknown(f"the profile was not fitted on {kind} questions")
+        profile, estimator = None, Uncalibrated(f"the profile was not fitted on {kind} questions")
     else:
         recorded = parts.backend if isinstance(parts.backend, RecordedBackend) else None
         reads_states = profile.manifest.encoder == "states"
@@ -92,7 +94,7 @@ async def assemble(
             verifier, reads_states = RecordedEnsemble(profile, question, recorded), False
         else:
             verifier = Ensemble(profile, question)
-        calibrate = _unless_swapped(profile, ConfidenceEstimator(profile, asked, options, spec.name))
+        estimator = estimator_of(profile, asked, options, spec.name)
     max_tokens, mean_budget = solution_cap(parts.backend, asked, options), options.get("mean_budget")
     usual_budget = max(
         SOLUTIONS_IN_DEFAULT_BUDGET * max_tokens, _MEAN_BUDGETS_IN_DEFAULT_BUDGET * (mean_budget or 0)
@@ -134,7 +136,8 @@ async def assemble(
         answers,
         settings,
         verifier,
-        calibrate,
+        estimator,
+        LiveSampler(),
     )
     if mean_budget and not profile:
         context.notes.append(
@@ -161,18 +164,3 @@ def _free_width(backend: Backend) -> int:
     if "remote" in backend.info.capabilities:
         return 1
     return max(getattr(backend, "width", _CPU_WIDTH) // 16, 1)
-
-
-def _unless_swapped(profile: Profile, calibrate: Calibrate) -> Calibrate:
-    def checked(context: Context, best: Solution) -> float | str:
-        # An older profile has no marks, so the model is also held to those that it was opened with.
-        expected = profile.manifest.scope.identity, context.source.backend.info.identity
-        if any(each.contradicts(seen) for each in expected for seen in context.source.identities):
-            return "the server now has other weights than the profile was fitted for"
-        return calibrate(context, best)
-
-    return checked
-
-
-def _unknown(reason: str) -> Calibrate:
-    return lambda _context, _solution: reason

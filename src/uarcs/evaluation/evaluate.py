@@ -27,7 +27,7 @@ from uarcs.evaluation.collector import EvalProgress, OutcomeTable
 from uarcs.evaluation.plan import Data, Plan
 from uarcs.evaluation.pool_runner import evaluate_pool
 from uarcs.evaluation.runner import Runner
-from uarcs.reports.results import Evaluation, Setup
+from uarcs.reports.results import Evaluation, Setup, width_notes
 from uarcs.storage.journal import Memo
 from uarcs.verifiers.unit_tests import UnitTests
 
@@ -179,4 +179,5 @@ def _of_model(
         )
         for number, arm in enumerate(arms)
     ]
+    setup.notes.extend(width_notes(rows))
     return Evaluation(setup=setup, questions=collector.questions, rows=rows)

@@ -14,7 +14,7 @@ from uarcs.search.pool import Solution
 from uarcs.search.result import Result
 
 Outcome = dict[str, float]
-"""By the column names of `results.Row`. One that is absent is 0."""
+"""One search's figures, under the column names of `results.Row`. One that is absent is 0."""
 
 
 class GradeCache:
@@ -69,6 +69,7 @@ def outcome_of(context: Context, best: Solution, verdicts: dict[Node, bool | Non
         "verifier_tokens": usage.verifier_tokens,
         "flops": usage.flops,
         "serial_tokens": work.serial_tokens,
+        "widens": context.widens,
     }
     for model, (read, generated) in list(work.tokens_by_model.items())[1:]:
         outcome |= {f"prompt_tokens of {model}": read, f"generated_tokens of {model}": generated}
@@ -82,6 +83,6 @@ def outcome_of(context: Context, best: Solution, verdicts: dict[Node, bool | Non
 
 
 def of_one_run(result: Result, outcome: Outcome) -> Outcome:
-    """What must not be averaged over orders."""
+    """The figures that are kept from one order, since a mean over orders would blur them."""
     once = {f"once_{name}": outcome.get(name, 0) for name in ("right", "serial_tokens", "generated_tokens")}
     return once | ({} if result.confidence is None else {"confidence": result.confidence, "calibrated": 1})

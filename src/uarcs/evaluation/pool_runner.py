@@ -14,6 +14,7 @@ from uarcs.core.node import Fork, Node
 from uarcs.core.span import Span
 from uarcs.datasets.graders import Grader
 from uarcs.datasets.grading import require_keys
+from uarcs.datasets.problems import Problem
 from uarcs.datasets.setbacks import Setbacks
 from uarcs.evaluation.arms import NO_CAP, Arm
 from uarcs.evaluation.collector import OutcomeTable
@@ -23,11 +24,13 @@ from uarcs.evaluation.trial import QuestionRuns
 from uarcs.reports.results import Evaluation, Setup
 from uarcs.samples.pools import ImportedSamples, PooledSample
 from uarcs.samples.replay import NeedsModel, Samples
+from uarcs.search.confidence import Uncalibrated
 from uarcs.search.context import Context
+from uarcs.search.drawing import LiveSampler
 from uarcs.search.pool import Solution
 from uarcs.search.running import Search
 from uarcs.search.settings import Settings
-from uarcs.search.verifier import Score, Verifier
+from uarcs.search.verifier import Score, SearchView, Verifier
 from uarcs.verifiers.specs import parse_verifier
 
 
@@ -40,7 +43,7 @@ class _Absent:
 class _GivenScores(Verifier):
     """The pool's own scores are already in the context, so a sample that is asked about has none."""
 
-    async def score(self, context: Context, nodes: Sequence[Node]) -> list[Score]:
+    async def score(self, context: SearchView, nodes: Sequence[Node]) -> list[Score]:
         return [Score(0.0) for _ in nodes]
 
 
@@ -57,9 +60,11 @@ class _PoolRunner:
     async def trial(self, pooled: ImportedSamples) -> QuestionRuns:
         trial = QuestionRuns(pooled.problem, GradeCache(pooled.problem, self.grader, self.setbacks))
         samples = await self._gather(pooled, trial)
+        origin = samples.drawn_in
         for arm in self.arms:
-            settings = replace(samples.drawn_in.settings, budget=arm.budget or NO_CAP)
-            template = Search(self._context(pooled, settings), arm.spec.bind(None), arm.spec.label)
+            settings = replace(origin.settings, budget=arm.budget or NO_CAP)
+            context = origin.afresh(settings, origin.estimator, origin.sampler)
+            template = Search(context, arm.spec.bind(None), arm.spec.label)
             try:
                 await trial.replay(template, samples, self.orders)
             except NeedsModel:
@@ -72,8 +77,7 @@ class _PoolRunner:
         sampled = [each for each in pooled.samples if not each.greedy][: self.depth or None]
         given = [*sampled, *[each for each in pooled.samples if each.greedy][:1]]
         lengths = [cast(int, each.tokens) if self.counts_tokens else 1 for each in given]
-        settings = Settings(pooled.problem.question, "", NO_CAP, max(lengths), temperature=1.0)
-        context = self._context(pooled, settings)
+        context = self._context(pooled.problem, max(lengths))
         for number, (sample, length) in enumerate(zip(given, lengths, strict=True)):
             node = _node(context.root, number, sample, length)
             answer = sample.answer
@@ -96,12 +100,13 @@ class _PoolRunner:
         trial.keep_samples(context, solutions)
         return Samples(context, solutions, next(iter(greedy), None))
 
-    def _context(self, pooled: ImportedSamples, settings: Settings) -> Context:
-        answers = AnswerFormat.for_question(pooled.problem.question, pooled.problem.kind)
-        settings = replace(settings, kind=answers.kind, comparable=answers.kind != "code")
-        return Context(
-            cast(Backend, _Absent), Prompt((), 0), answers, settings, self.verifier, lambda *_: "it is a pool"
+    def _context(self, problem: Problem, longest: int) -> Context:
+        answers = AnswerFormat.for_question(problem.question, problem.kind)
+        settings = Settings(
+            problem.question, answers.kind, NO_CAP, longest, 1.0, comparable=answers.kind != "code"
         )
+        absent, estimator = cast(Backend, _Absent), Uncalibrated("it is a pool")
+        return Context(absent, Prompt((), 0), answers, settings, self.verifier, estimator, LiveSampler())
 
 
 def _node(root: Node, number: int, sample: PooledSample, length: int) -> Node:

@@ -91,7 +91,7 @@ class Runner:
                         self.setbacks.fail(problem, "a timed search failed", error)
 
     def timings_of(self, arm: Arm, problems: Sequence[Problem]) -> list[Timing]:
-        """Of searches that ran alone, if any did."""
+        """Timings of searches that ran alone are preferred to those taken under load."""
         for alone in (True, False):
             if found := [timing for each in problems if (timing := self._timing(arm, each, alone))]:
                 return found

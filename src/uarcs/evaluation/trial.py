@@ -2,7 +2,7 @@
 
 import random
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from statistics import fmean
 
@@ -10,7 +10,7 @@ from uarcs.core.identity import digest
 from uarcs.datasets.problems import Problem
 from uarcs.evaluation.outcomes import GradeCache, Outcome, category_of, of_one_run, outcome_of
 from uarcs.reports.results import Question
-from uarcs.samples.replay import NeedsModel, Replay, Samples
+from uarcs.samples.replay import NeedsModel, ReplaySampler, Samples
 from uarcs.search import summary
 from uarcs.search.context import Context
 from uarcs.search.pool import Solution
@@ -24,7 +24,7 @@ class QuestionRuns:
     problem: Problem
     marker: GradeCache
     outcomes: list[Outcome] = field(default_factory=list)
-    """By arm, as are `traces`."""
+    """There is one for each arm, as there is one trace."""
     traces: list[Trace | None] = field(default_factory=list)
     samples: list[Solution] = field(default_factory=list)
     marks: str = ""
@@ -40,18 +40,20 @@ class QuestionRuns:
     async def replay(self, template: Search, samples: Samples, orders: int) -> None:
         """Adds nothing if it raises `NeedsModel`."""
         totals: Counter[str] = Counter()
-        settings, calibrate = template.context.settings, template.context.calibrate
+        settings, estimator = template.context.settings, template.context.estimator
         shuffles = orders_of(len(samples.solutions), orders)
         for order in reversed(shuffles):
-            context = Replay(samples, order, settings, calibrate)
-            search = context.search(template)
+            sampler = ReplaySampler(samples, order)
+            context = samples.drawn_in.afresh(settings, estimator, sampler)
+            search = replace(template, context=context)
             ending = await search.work()
             if settings.cue and not context.pool.tally():
                 # A real search would force an answer here, as the rows beside this one do.
                 raise NeedsModel
-            outcome = self._outcome(search) | {"limited": context.exhausted}
+            outcome = self._outcome(search) | {"limited": sampler.exhausted}
             totals.update(outcome)
-        context.show_steps()
+        # Only the recorded order, which comes last, is shown in a trace.
+        context.tree.nodes += [step for solution in context.pool.solutions for step in solution.node.steps]
         result = search.result(ending)
         means = {name: total / len(shuffles) for name, total in totals.items()}
         self._add(means, outcome, result)

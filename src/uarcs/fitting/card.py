@@ -11,7 +11,7 @@ from sklearn.model_selection import PredefinedSplit, cross_val_predict
 from uarcs.core.node import Node
 from uarcs.fitting.controller import Scores, action_gains, readings
 from uarcs.fitting.heads import FOLDS, fit_logistic
-from uarcs.fitting.votes import ORDERS, VoteRule, scored_samples, verdicts
+from uarcs.fitting.votes import ORDERS, VoteRule, verdicts
 from uarcs.profiles.confidence import probability
 from uarcs.profiles.policy import FittedPolicy
 from uarcs.reports.scoring import CalibrationMetrics, auroc, auroc_within, calibration
@@ -97,7 +97,7 @@ def _actions(questions: list[Rollouts], scores: Scores, policy: FittedPolicy) ->
 
 def votes(questions: list[Rollouts], scores: Scores, power: float) -> Card:
     def accuracy(rule: VoteRule) -> Any:
-        return np.array([rule.is_right(found, scored_samples(found, scores)) for found in questions], float)
+        return np.array([rule.is_right(found, found.draws(scores)) for found in questions], float)
 
     plain, weighted = accuracy(VoteRule(len)), accuracy(VoteRule(by_score(power)))
     return {

@@ -74,5 +74,5 @@ def action_gains(
 
 
 def _slope(inputs: NDArray[np.float64], outputs: NDArray[np.float64]) -> float:
-    """Of the least-squares line through the origin."""
+    """The slope of the least-squares line through the origin."""
     return float(inputs @ outputs) / max(float(inputs @ inputs), 1e-12)

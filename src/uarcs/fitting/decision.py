@@ -10,12 +10,13 @@ from numpy.typing import NDArray
 from scipy.optimize import minimize
 from sklearn.linear_model import PoissonRegressor
 
-from uarcs.fitting.abandoning import abandoning
 from uarcs.fitting.controller import Scores
-from uarcs.fitting.votes import ORDERS, scored_samples
+from uarcs.fitting.votes import ORDERS
 from uarcs.profiles.decision import HORIZONS, PRICES, Evidence, StoppingModel, beliefs, doubt_terms
+from uarcs.samples.draws import Draw
 from uarcs.samples.rollouts import Rollouts
-from uarcs.search.pool import Solution, best_of
+from uarcs.search.pool import best_of
+from uarcs.strategies.stopping import while_worthwhile
 
 _PENALTY = 0.2
 
@@ -26,14 +27,13 @@ class Moment(NamedTuple):
     evidence: Evidence
     terms: list[list[float]]
     right: list[bool]
-    """For each group, then for none of them."""
-    tokens: int
+    """Whether each group is right, then whether none is."""
     tokens_to_conclude: int
     """The bill, were it to stop here."""
 
 
 def fit_decision(questions: list[Rollouts], scores: Scores, doomed_below: float) -> StoppingModel:
-    searches = list(_searches([abandoning(found, scores, doomed_below) for found in questions], scores))
+    searches = list(_searches(questions, scores, doomed_below))
     belief = _fit_belief(searches)
     depth = max(map(len, searches))
     decision = StoppingModel(
@@ -48,19 +48,20 @@ def fit_decision(questions: list[Rollouts], scores: Scores, doomed_below: float)
     )
 
 
-def _searches(questions: list[Rollouts], scores: Scores) -> Iterator[list[Moment]]:
+def _searches(questions: list[Rollouts], scores: Scores, below: float) -> Iterator[list[Moment]]:
     for number, found in enumerate(questions):
-        samples, rng = scored_samples(found, scores), random.Random(number)
+        samples, rng = found.draws(scores, below), random.Random(number)
         for _ in range(ORDERS):
             order = rng.sample(samples, len(samples))
             yield [_moment(found, order[:count]) for count in range(1, len(order) + 1)]
 
 
-def _moment(found: Rollouts, drawn: list[Solution]) -> Moment:
+def _moment(found: Rollouts, drawn: list[Draw]) -> Moment:
     evidence = found.evidence(drawn)
     right = [found.right[best_of(group).node] for group in evidence.groups]
-    tokens = (sum(each.node.position for each in own) for own in (drawn, found.concluded(drawn)))
-    return Moment(evidence, evidence.terms(), [*right, not any(right)], *tokens)
+    return Moment(
+        evidence, evidence.terms(), [*right, not any(right)], found.concluded(drawn, evidence).tokens
+    )
 
 
 def _fit_belief(searches: list[list[Moment]]) -> list[float]:
@@ -102,18 +103,12 @@ def _fit_gain(searches: list[list[Moment]], belief: list[float], count: int) -> 
 
 
 def _spend(decision: StoppingModel, searches: list[list[Moment]], most: int) -> list[float]:
-    worth = [
-        [
-            np.inf,
-            *(
-                decision.worth(each.evidence, each.tokens, most - each.evidence.drawn)
-                for each in search[: most - 1]
-            ),
-        ]
-        for search in searches
-    ]
-    lengths = np.diff(
-        [[moment.tokens_to_conclude for moment in search[:most]] for search in searches], prepend=0
-    )
-    bought_up_to = np.minimum.accumulate(worth, axis=1) * decision.tokens_per_solution
-    return [round(float((lengths * (bought_up_to >= price)).sum(1).mean()), 1) for price in PRICES]
+    """The mean bill at each of `PRICES`, where up to `most` samples are allowed."""
+    prices = PRICES / decision.tokens_per_solution
+    wanted = np.ones((len(searches), most, len(prices)), bool)
+    for own, search in zip(wanted, searches, strict=True):
+        for count, moment in enumerate(search[: most - 1], 1):
+            own[count] = while_worthwhile(moment.evidence, most - count, decision, prices).wanted
+    lengths = np.diff([[moment.tokens_to_conclude for moment in each[:most]] for each in searches], prepend=0)
+    spent = np.einsum("sc,scp->p", lengths, np.logical_and.accumulate(wanted, axis=1)) / len(searches)
+    return [round(float(each), 1) for each in spent]

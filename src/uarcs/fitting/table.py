@@ -9,7 +9,7 @@ from sklearn.model_selection import cross_val_predict
 
 from uarcs.fitting.controller import Scores
 from uarcs.fitting.heads import FOLDS
-from uarcs.fitting.votes import ORDERS, VoteRule, scored_samples
+from uarcs.fitting.votes import ORDERS, VoteRule
 from uarcs.profiles.difficulty import PROBE_SAMPLES, Table, prompt_features
 from uarcs.profiles.profile import Floats
 from uarcs.reports.analysis import sizes_up_to
@@ -21,7 +21,7 @@ RULES = {"vote": VoteRule(len), "weighted-vote": VoteRule(by_score(1)), "best-of
 
 def fit_table(questions: list[Rollouts], scores: Scores) -> tuple[Table, Floats]:
     """The table for strategies of whole samples, which the recorded ones replay, and the prompt estimator."""
-    samples = [scored_samples(found, scores) for found in questions]
+    samples = [found.draws(scores) for found in questions]
     truth = [fmean(found.right[each.node] for each in found.samples) for found in questions]
     prompts = np.array([prompt_features(found.problem.question)[:-1] for found in questions])
     estimator = Ridge(alpha=3.0).fit(prompts, truth)
@@ -41,11 +41,11 @@ def fit_table(questions: list[Rollouts], scores: Scores) -> tuple[Table, Floats]
                 for found, own in zip(questions, samples, strict=True)
             ]
             tokens[f"{name}:n={size}"] = [
-                round(size * fmean(each.node.position for each in own), 0) for own in samples
+                round(size * fmean(each.tokens for each in own), 0) for own in samples
             ]
     rates = {
         "prompt": cross_val_predict(estimator, prompts, truth, cv=FOLDS).clip(0, 1),
-        "samples": [fmean(each.score or 0.0 for each in own[:PROBE_SAMPLES]) for own in samples],
+        "samples": [fmean(each.solution.score or 0.0 for each in own[:PROBE_SAMPLES]) for own in samples],
         "oracle": truth,
     }
     pass_rates = {name: np.round(each, 3).tolist() for name, each in rates.items()}

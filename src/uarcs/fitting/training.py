@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from uarcs.core.errors import UarcsError
 from uarcs.core.node import Node
 from uarcs.fitting import card
-from uarcs.fitting.abandoning import abandoning, fit_bar
+from uarcs.fitting.abandoning import fit_bar
 from uarcs.fitting.boundaries import train_boundaries
 from uarcs.fitting.controller import fit_policy
 from uarcs.fitting.decision import fit_decision
@@ -24,6 +24,7 @@ from uarcs.profiles.profile import Data, EncoderName, Floats, Manifest, Profile,
 from uarcs.samples.rollouts import Rollouts
 from uarcs.search.pool import by_score
 from uarcs.search.verifier import Score
+from uarcs.strategies.stopping import beta_test
 from uarcs.verifiers.ensemble import opinion
 from uarcs.verifiers.features import topic_of
 
@@ -94,21 +95,20 @@ def train(
         power = best_power(keyed, scores)
         weighted = VoteRule(by_score(power))
         rules = RULES | {"greedy": VoteRule(len), "uarcs": weighted, "cascade": weighted}
-        rules |= {"adaptive-vote": VoteRule(len, stops_early=True), "auto": VoteRule(None, stops_early=True)}
+        rules |= {"adaptive-vote": VoteRule(len, beta_test)}
         # Only hidden states score a step for nothing.
         decision = fit_decision(keyed, scores, fit_bar(keyed, scores) if encoder == "states" else 0.0)
-        seen_by_auto = [abandoning(found, scores, decision.doomed_below) for found in keyed]
         rules = {name: replace(rule, decision=decision) for name, rule in rules.items()}
+        rules["auto"] = VoteRule.of_auto(decision)
         depth = sorted(len(found.samples) for found in keyed)[-LEAST_QUESTIONS]
         deep = [found for found in keyed if len(found.samples) >= depth]
         table, difficulty = fit_table(deep, scores)
         confidence = {
-            name: fit_confidence(list(verdicts(seen_by_auto if name == "auto" else keyed, scores, rule)))
-            for name, rule in rules.items()
+            name: fit_confidence(list(verdicts(keyed, scores, rule))) for name, rule in rules.items()
         }
         summary |= {
             "votes": card.votes(deep, scores, power),
-            "calibration": card.confidence(seen_by_auto, scores, rules["auto"]),
+            "calibration": card.confidence(keyed, scores, rules["auto"]),
         }
 
     finished = {found: own for found in questions if (own := solution_labels(found))}

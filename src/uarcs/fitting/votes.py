@@ -2,7 +2,7 @@
 
 import random
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from statistics import fmean
 from typing import cast
@@ -10,9 +10,10 @@ from typing import cast
 from uarcs.fitting.controller import Scores
 from uarcs.fitting.heads import fit_logistic
 from uarcs.profiles.decision import Evidence, StoppingModel, confidence_terms
+from uarcs.samples.draws import Draw
 from uarcs.samples.rollouts import Rollouts
 from uarcs.search.pool import Solution, Weigh, best_of, by_score, ranked
-from uarcs.strategies import adaptive_vote
+from uarcs.strategies.stopping import USUAL_SAMPLES, StoppingRule, while_worthwhile
 
 ORDERS = 12
 _POWERS = (0.0, 0.5, 1.0, 2.0, 4.0)
@@ -20,36 +21,40 @@ _POWERS = (0.0, 0.5, 1.0, 2.0, 4.0)
 
 @dataclass(frozen=True)
 class VoteRule:
-    """How an answer is chosen."""
+    """How a strategy draws samples and chooses among their answers."""
 
     weigh: Weigh | None
-    """None is `auto`, which weighs and stops by `decision`."""
-    stops_early: bool = False
+    """None is `auto`, which weighs by `decision`."""
+    stop: StoppingRule | None = None
     decision: StoppingModel | None = None
+    below: float = 0.0
+    """The bar under which a sample is abandoned."""
+
+    @staticmethod
+    def of_auto(decision: StoppingModel) -> VoteRule:
+        stop = partial(while_worthwhile, model=decision, price=decision.usual_price)
+        return VoteRule(None, stop, decision, decision.doomed_below)
 
     def ranking(self, evidence: Evidence) -> list[list[Solution]]:
-        if self.weigh:
-            return ranked(evidence.groups, self.weigh)
-        return ranked(
-            evidence.groups, partial(cast(StoppingModel, self.decision).weigh, choice=evidence.choice)
-        )
+        weigh = self.weigh or partial(cast(StoppingModel, self.decision).weigh, choice=evidence.choice)
+        return ranked(evidence.groups, weigh)
 
-    def is_right(self, found: Rollouts, drawn: list[Solution]) -> bool:
+    def is_right(self, found: Rollouts, drawn: list[Draw]) -> bool:
         groups = self.ranking(found.evidence(drawn))
         return bool(groups) and found.right[best_of(groups[0]).node]
 
-    def until_settled(self, found: Rollouts, drawn: list[Solution]) -> list[Solution]:
-        for count in range(1, len(drawn)):
-            evidence, room = found.evidence(drawn[:count]), adaptive_vote.MOST_SAMPLES - count
-            if self.decision and not self.weigh:
-                tokens = sum(each.node.position for each in drawn[:count])
-                settled = self.decision.worth(evidence, tokens, room) < self.decision.usual_price
-            else:
-                leader, runner_up, *_ = [*map(len, evidence.groups), 0, 0]
-                settled = adaptive_vote.settled(leader, runner_up, room, adaptive_vote.THRESHOLD)
-            if settled:
-                return drawn[:count]
-        return drawn
+    def search(self, found: Rollouts, order: list[Draw]) -> Evidence:
+        """Draw in this order until the rule stops or the samples run out."""
+        count = 1 if self.stop else len(order)
+        while True:
+            evidence = found.evidence(drawn := order[:count])
+            if not (
+                self.stop
+                and count < len(order)
+                and (more := self.stop(evidence, USUAL_SAMPLES - count).wanted)
+            ):
+                return found.concluded(drawn, evidence)
+            count += more
 
 
 @dataclass(frozen=True)
@@ -61,27 +66,23 @@ class Verdict:
     right: bool
 
 
-def scored_samples(found: Rollouts, scores: Scores) -> list[Solution]:
-    return [
-        replace(each, score=scores[each.node].value) if each.node.ending == "finished" else each
-        for each in found.samples
-    ]
-
-
 def verdicts(
     questions: list[Rollouts], scores: Scores, rule: VoteRule, all_samples: bool = False
 ) -> Iterator[Verdict]:
     """Unless `all_samples`, a search may be cut short at any depth, as by a budget or a deadline."""
     for number, found in enumerate(questions):
-        samples, rng = scored_samples(found, scores), random.Random(number)
+        samples, rng = found.draws(scores, rule.below), random.Random(number)
         for order in range(ORDERS):
-            whole = all_samples or (rule.stops_early and order % 2)
+            whole = all_samples or (rule.stop and order % 2)
             drawn = rng.sample(samples, len(samples) if whole else rng.randint(1, len(samples)))
-            drawn = found.concluded(rule.until_settled(found, drawn) if rule.stops_early else drawn)
-            if groups := rule.ranking(evidence := found.evidence(drawn)):
+            if groups := rule.ranking(evidence := rule.search(found, drawn)):
                 terms = confidence_terms(evidence, groups[0], rule.decision)
                 yield Verdict(
-                    number, order, terms, len(groups[0]) / len(drawn), found.right[best_of(groups[0]).node]
+                    number,
+                    order,
+                    terms,
+                    len(groups[0]) / evidence.drawn,
+                    found.right[best_of(groups[0]).node],
                 )
 
 

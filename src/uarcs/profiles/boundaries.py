@@ -19,7 +19,7 @@ def bare(word: str) -> str:
 
 
 def gap_features(words: list[str], gap: int) -> list[int]:
-    """For the gap before `words[gap]`."""
+    """The hashed features of the gap before `words[gap]`."""
     earlier, before, after, later = (
         words[at] if 0 <= at < len(words) else "" for at in range(gap - 2, gap + 2)
     )

@@ -9,21 +9,32 @@ from pydantic import BaseModel
 
 from uarcs.profiles.confidence import logit, vote_terms
 from uarcs.search.pool import Solution
+from uarcs.search.verifier import SearchView
 
 HORIZONS = (1, 2, 4)
 """A sample may be worthless alone and worth its price with the next, so several numbers are weighed."""
 _USUAL_PRICE = 0.015
-"""Of one typical solution, in probability of a right answer."""
+"""What one typical solution must add to the probability of a right answer."""
 PRICES = np.geomspace(1e-4, 1, 33)
 _FLOOR = 0.01
 
 
 class Evidence(NamedTuple):
+    """What a search knows when it decides whether to go on."""
+
     groups: list[list[Solution]]
+    """The samples by answer, most votes first."""
     drawn: int
-    """With those that gave no answer."""
+    """The count of samples, including those that gave no answer."""
     choice: bool
-    """Among a few options, wrong answers agree by chance."""
+    """The question has a few options, so wrong answers agree by chance."""
+    tokens: int = 0
+    """What the samples were billed."""
+
+    @staticmethod
+    def of(search: SearchView) -> Evidence:
+        pool, tokens = search.pool, search.source.ledger.generated
+        return Evidence(pool.tally(), len(pool), search.settings.kind == "choice", tokens)
 
     def terms(self) -> list[list[float]]:
         """A row for each group, then one for the case that none of them is right."""
@@ -56,7 +67,7 @@ class StoppingModel(BaseModel, frozen=True):
     """For each of `HORIZONS` that the fit was deep enough for, the weights of `doubt_terms`."""
     tokens_per_solution: float
     doomed_below: float = 0.0
-    """A sample is abandoned at a step valued under this. Since version 3."""
+    """A sample is abandoned at a step valued under this. Version 3 added it."""
     spend: list[list[float]] = []
     """Mean tokens on held-out questions, by the most samples allowed less one, then by `PRICES`."""
 
@@ -65,21 +76,21 @@ class StoppingModel(BaseModel, frozen=True):
         return _USUAL_PRICE / self.tokens_per_solution
 
     def beliefs(self, evidence: Evidence) -> list[float]:
-        """That each group's answer is right, then that none is."""
+        """The probability that each group's answer is right, then that none is."""
         return beliefs(self.belief, evidence.terms())
 
     def weigh(self, group: list[Solution], choice: bool) -> float:
         return float(sum(map(mul, self.belief, Evidence([group], 1, choice).terms()[0], strict=False)))
 
-    def worth(self, evidence: Evidence, tokens: int, room: int) -> float:
-        """The highest price for a token at which to buy up to `room` more samples, having spent `tokens`."""
-        terms = doubt_terms(self.beliefs(evidence), evidence.drawn)
+    def worth(self, believed: list[float], evidence: Evidence, room: int) -> float:
+        """The highest price for a token at which to buy up to `room` more samples."""
+        terms = doubt_terms(believed, evidence.drawn)
         gains = (
             exp(sum(map(mul, weights, terms, strict=False))) / count
             for count, weights in zip(HORIZONS, self.gains, strict=False)
             if count <= room
         )
-        return max(gains, default=0.0) * (evidence.drawn + 1) / (tokens + self.tokens_per_solution)
+        return max(gains, default=0.0) * (evidence.drawn + 1) / (evidence.tokens + self.tokens_per_solution)
 
     def plan(self, mean_budget: float, most: int) -> tuple[int, float]:
         """The most samples to allow, and the price at which they cost `mean_budget` on average."""

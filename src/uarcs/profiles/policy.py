@@ -139,7 +139,7 @@ class Forecast:
         return self.policy.offers(Reading(*self.held_out.T), self.width, self.signal)
 
     def action_tokens(self, price: float) -> float:
-        """Before any relief."""
+        """What actions add to a solution, before `relief` is taken off."""
         costs = np.choose(choose(self._offers, price), [offer.cost for offer in self._offers])
         return float(self.policy.steps_per_solution * costs.mean())
 

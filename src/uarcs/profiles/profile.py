@@ -1,6 +1,7 @@
 """The profile format: a folder with `profile.json` and `weights.safetensors`."""
 
 import hashlib
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from functools import cached_property
 from pathlib import Path
@@ -35,13 +36,21 @@ class Scope(BaseModel, frozen=True):
     instruction: str | None
     seed: int
     top_p: float = 1.0
-    """Since version 4, as are `thinking` and `marks`."""
+    """This, `thinking` and `marks` were added in version 4."""
     thinking: Literal["auto", "on", "off"] = "auto"
     marks: dict[str, str] = {}
 
     @property
     def identity(self) -> Identity:
         return Identity(self.revision, self.marks)
+
+    def objection(self, options: Mapping[str, Any], plain: bool) -> str | None:
+        """Why a question is out of scope, given its values of the `options` that a profile fixes."""
+        if changed := [name for name, value in options.items() if value != getattr(self, name)]:
+            return f"the profile was fitted with another {changed[0]}"
+        if not plain:
+            return "the profile was fitted on plain single questions, not conversations or other settings"
+        return None
 
 
 class Data(BaseModel, frozen=True):
@@ -53,7 +62,7 @@ class Data(BaseModel, frozen=True):
     samples_per_question: int
     generated_tokens: int
     question_digests: list[str] = []
-    """Since version 4. They show which of an evaluation's questions the profile has seen."""
+    """They show which of an evaluation's questions the profile has seen. Version 4 added them."""
 
 
 class Manifest(BaseModel, frozen=True):
@@ -66,15 +75,15 @@ class Manifest(BaseModel, frozen=True):
     vote_power: float
     """A vote counts for its score to this power."""
     confidence: dict[str, list[float]]
-    """By strategy: the weights of `confidence_terms`, then the intercept."""
+    """For each strategy, the weights of `confidence_terms`, then the intercept."""
     least_familiarity: float
     least_familiarity_by_kind: dict[str, float] = {}
-    """Where a kind of answer has a higher bar. Since version 4."""
+    """It names the kinds of answer that have a higher bar. Version 4 added it."""
     mean_score: float
-    """Over held-out solutions. Live scores are watched for drift from it."""
+    """The mean score of held-out solutions. Live scores are watched for drift from it."""
     table: Table | None
     decision: StoppingModel | None = None
-    """Takes an answer key, and version 2."""
+    """A profile has none if it was fitted without an answer key, or is of version 1."""
     card: dict[str, Any] = {}
     notes: list[str] = []
     """What the fit left out, and why."""
@@ -84,7 +93,7 @@ class Manifest(BaseModel, frozen=True):
 @dataclass(frozen=True)
 class Weights:
     step_heads: Floats
-    """By head and feature, with the intercept last."""
+    """It has a row for each head and a column for each feature, with the intercept last."""
     solution_heads: Floats
     topic_centre: Floats
     topics: Floats
@@ -101,7 +110,7 @@ class Profile:
 
     @cached_property
     def identity(self) -> str:
-        """Differs wherever scores would."""
+        """A digest that differs wherever scores would."""
         arrays = b"".join(np.asarray(array, np.float32).tobytes() for array in vars(self.weights).values())
         return hashlib.sha256(arrays).hexdigest()[:12]
 
@@ -118,7 +127,7 @@ class Profile:
             )
 
     def files(self) -> dict[str, bytes]:
-        """By name. The manifest comes first: it decides which weights are the profile's."""
+        """Each file's content. The manifest comes first: it decides which weights are the profile's."""
         arrays = {name: np.ascontiguousarray(array, np.float32) for name, array in vars(self.weights).items()}
         stored = safetensors.numpy.save(arrays)
         manifest = self.manifest.model_copy(update={"weights_sha256": hashlib.sha256(stored).hexdigest()})

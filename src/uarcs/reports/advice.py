@@ -29,7 +29,7 @@ class Choice:
     accuracy: float
     interval: Interval
     cost: float
-    """Of one question, in the advice's unit."""
+    """The cost of one question, in the advice's unit."""
     seconds: float | None
     """The 95th percentile, estimated from the searches that ran live."""
     command: str
@@ -168,7 +168,7 @@ def _choice(
     options = {
         "model": "MODEL" if setup.imported else setup.model,
         **setup.serve_options,
-        "strategy": row.strategy,
+        "strategy": row.as_measured,
         "budget": row.budget if setup.unit == "tokens" else None,
         "mean_budget": row.mean_budget,
         "deadline": latency,

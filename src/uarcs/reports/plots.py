@@ -35,7 +35,7 @@ _RELIABILITY_BINS = 8
 def accuracy_against(
     evaluation: Evaluation, name: str, measure: Callable[[Row], Column | None]
 ) -> str | None:
-    """None where the measure is unknown."""
+    """Accuracy against one measure of compute. None where that measure is unknown."""
     spent = {row.label: measure(row) for row in evaluation.rows}
     known = {
         label: float(each.mean()) for label, each in spent.items() if each is not None and each.mean() > 0
@@ -72,7 +72,7 @@ def wrong_picks(evaluation: Evaluation) -> str | None:
 
 
 def reliability(evaluation: Evaluation) -> str | None:
-    """Of each family's dearest row."""
+    """Accuracy against stated confidence, for each family's dearest row."""
     dearest = [(rows[-1], style) for _, rows, style in _styled(evaluation) if rows[-1]["calibrated"].any()]
     if not dearest:
         return None

@@ -1,6 +1,6 @@
 """A finished evaluation, and its file format."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
@@ -23,9 +23,9 @@ class Setup(BaseModel, frozen=True):
     data: str
     model: str
     parameters: int = 0
-    """0 where a server does not say."""
+    """It is 0 where a server does not say."""
     serve_options: dict[str, Any] = {}
-    """Those of `uarcs serve` that every row shared."""
+    """The options of `uarcs serve` that every row shared."""
     prices: dict[str, tuple[float, float]] = {}
     depth: int = 0
     unit: Literal["tokens", "samples"] = "tokens"
@@ -35,19 +35,19 @@ class Setup(BaseModel, frozen=True):
 
 
 class Question(BaseModel, frozen=True):
-    """With its independent samples, where any were drawn."""
+    """One question with its independent samples, where any were drawn."""
 
     digest: str
     right: list[bool] = []
     scores: list[float | None] = []
     tokens: float = 0.0
-    """Of a sample, on average."""
+    """The mean length of a sample."""
     commonest_wrong: int = 0
     """How many samples gave the commonest wrong answer."""
 
 
 class Timing(BaseModel, frozen=True):
-    """Of a search that replayed nothing."""
+    """How long a search took that replayed nothing."""
 
     seconds: float
     serial_tokens: int
@@ -76,12 +76,30 @@ class Row(BaseModel, frozen=True):
         return ", ".join([self.strategy, *(f"{word} {tokens}" for tokens, word in caps if tokens)])
 
     @property
+    def as_measured(self) -> str:
+        """The spec with which `solve` and `serve` spend what this row did, even on a lone question."""
+        name, _, inline = self.strategy.partition(":")
+        if "widens" not in self.columns or name.strip() != "auto":
+            return self.strategy
+        return f"auto:{','.join(filter(None, (inline.strip(' ,'), 'width=1')))}"
+
+    @property
     def family(self) -> str:
         """Rows that differ only in how much they spend lie on one curve."""
         name, _, inline = self.strategy.replace(" ", "").partition(":")
         options = {item.partition("=")[0]: item for item in inline.split(",") if item}
         kept = [key if key in _RULES else item for key, item in options.items() if key not in _SIZE_OPTIONS]
         return f"{name}:{','.join(kept)}" if kept else name
+
+
+def width_notes(rows: Sequence[Row]) -> list[str]:
+    specs = [row.as_measured for row in rows if row.as_measured != row.strategy]
+    return [
+        "auto was measured at width 1. For a lone question on a local model, `solve` and `serve` draw 4 "
+        "samples at a time on a CPU and 16 on a GPU, which spends more tokens. To run what was measured, "
+        f"give them width=1, as in --strategy {spec}; or measure theirs, with width=4 or width=16."
+        for spec in specs[-1:]
+    ]
 
 
 class Evaluation(BaseModel, frozen=True):

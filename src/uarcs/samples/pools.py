@@ -36,7 +36,7 @@ class ImportedSamples:
 
 
 def pool_records(path: Path) -> list[Record] | None:
-    """None for a file of questions alone."""
+    """The records of a file that holds samples. None if it holds only questions."""
     if not {".json", ".jsonl", ".ndjson", ".parquet"} & {suffix.lower() for suffix in path.suffixes}:
         return None
     records = read_records(path, (*QUESTION_COLUMNS, *_SAMPLE_COLUMNS))

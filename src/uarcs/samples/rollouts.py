@@ -2,8 +2,9 @@
 
 import asyncio
 import random
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from uarcs.api.solver import Solver
 from uarcs.core.errors import CallFailed, UarcsError
@@ -15,8 +16,11 @@ from uarcs.datasets.setbacks import QUESTION_FAILURES
 from uarcs.datasets.step_labels import LabelledSolution
 from uarcs.profiles.decision import Evidence
 from uarcs.profiles.policy import BRANCH_WIDTH
+from uarcs.samples.draws import Draw, stepwise, whole
 from uarcs.search.context import Context
-from uarcs.search.pool import Solution, best_of, ranked
+from uarcs.search.pool import Solution, ranked
+from uarcs.search.verifier import Score
+from uarcs.strategies.stopping import last_resort
 
 _OVERSPENT = "Its solutions took more tokens than their length cap allows; raise --max-tokens."
 
@@ -25,19 +29,17 @@ _OVERSPENT = "Its solutions took more tokens than their length cap allows; raise
 class Rollouts:
     problem: Problem
     keyed: bool
-    """Otherwise a solution counts as right if it gives the majority's answer."""
+    """It has a key or a grader. Otherwise a solution counts as right if it gives the majority's answer."""
     samples: list[Solution] = field(default_factory=list)
     groups: list[list[Solution]] = field(default_factory=list)
     """The samples that gave an answer, by answer."""
     rivals: list[tuple[Node, Node]] = field(default_factory=list)
     """Versions of one step, each with the end of the solution that went on from it."""
     right: dict[Node, bool] = field(default_factory=dict)
-    """For the end of every solution."""
+    """Whether each solution is right, by its last step."""
     given_labels: dict[Node, float] = field(default_factory=dict)
     tokens: int = 0
     kind: str = ""
-    abandoned: dict[Node, Solution] = field(default_factory=dict)
-    """Where `samples` end early: for each such last step, the whole solution."""
 
     @property
     def steps(self) -> list[Node]:
@@ -45,25 +47,38 @@ class Rollouts:
             dict.fromkeys([*(step for leaf in self.right for step in leaf.steps), *self.given_labels])
         )
 
-    def groups_among(self, drawn: Sequence[Solution]) -> list[list[Solution]]:
-        """The vote, had only these samples been drawn. They may carry scores that `samples` lack."""
-        group_of = {solution.node: number for number, group in enumerate(self.groups) for solution in group}
+    def draws(self, scores: Mapping[Node, Score], below: float = 0.0) -> list[Draw]:
+        """The samples as a search would get them, with their scores, if it abandons those `below` a bar."""
+        scored = [
+            replace(each, score=scores[each.node].value) if each.node.ending == "finished" else each
+            for each in self.samples
+        ]
+        if not below:
+            return list(map(whole, scored))
+        return [
+            stepwise(each, (scores[step].value for step in each.node.steps[:-1]), below) for each in scored
+        ]
+
+    def evidence(self, drawn: Sequence[Draw]) -> Evidence:
+        """What a search would know, had it drawn only these."""
         groups: list[list[Solution]] = [[] for _ in self.groups]
-        for solution in drawn:
-            if solution.node in group_of:
-                groups[group_of[solution.node]].append(solution)
-        return ranked(filter(None, groups))
+        for each in drawn:
+            if (number := self._group_of.get(each.solution.node)) is not None:
+                groups[number].append(each.solution)
+        tokens = sum(each.tokens for each in drawn)
+        return Evidence(ranked(filter(None, groups)), len(drawn), self.kind == "choice", tokens)
 
-    def concluded(self, drawn: list[Solution]) -> list[Solution]:
-        """A search that stops with no answer finishes the best of what it abandoned."""
-        unfinished = [each for each in drawn if each.node in self.abandoned]
-        if not unfinished or self.groups_among(drawn):
-            return drawn
-        best = best_of(unfinished)
-        return [self.abandoned[each.node] if each is best else each for each in drawn]
+    def concluded(self, drawn: list[Draw], evidence: Evidence) -> Evidence:
+        """The `evidence` of these draws once the search has stopped, and finished one if it had to."""
+        if not (best := last_resort(evidence, [each.solution for each in drawn])):
+            return evidence
+        return self.evidence(
+            [whole(each.rest.solution) if each.rest and each.solution is best else each for each in drawn]
+        )
 
-    def evidence(self, drawn: Sequence[Solution]) -> Evidence:
-        return Evidence(self.groups_among(drawn), len(drawn), self.kind == "choice")
+    @cached_property
+    def _group_of(self) -> dict[Node, int]:
+        return {solution.node: number for number, group in enumerate(self.groups) for solution in group}
 
 
 class Unusable(UarcsError):

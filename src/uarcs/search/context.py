@@ -1,14 +1,14 @@
 """One question's search. A strategy spends only through this."""
 
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from typing import Protocol
 
 from uarcs.core.backend import Backend, Message, Prompt
 from uarcs.core.errors import (
     BudgetSpent,
     CallFailed,
-    Fruitless,
     NotRecorded,
     PromptTooLong,
     UarcsError,
@@ -17,10 +17,9 @@ from uarcs.core.errors import (
 from uarcs.core.node import Fork, ForkPath, Node, NodeEnding, Prefix
 from uarcs.core.segments import segments_of
 from uarcs.core.span import Span
-from uarcs.core.tasks import settle
-from uarcs.search.drawing import draw, redraw
+from uarcs.search.confidence import Estimator
 from uarcs.search.ledger import Grant, Ledger
-from uarcs.search.pool import Answers, Solution, SolutionSet
+from uarcs.search.pool import Answers, SolutionSet
 from uarcs.search.settings import Settings
 from uarcs.search.source import HIGHEST_CAP, RAISED_CAP, BilledPrompt
 from uarcs.search.tree import Tree
@@ -28,11 +27,23 @@ from uarcs.search.verifier import Score, Verifier
 
 FORCED_ANSWER_TOKENS = 12
 _CUE_TOKENS = 20
-_SAMPLES_TO_GIVE_UP = 3
 _AFTER_EVERY_POSITION = 2**31
 
-Calibrate = Callable[["Context", Solution], float | str]
-"""Returns the probability that a solution is right, or why that is unknown."""
+
+class Sampler(Protocol):
+    """Where a search's solutions come from: calls to a model, or samples that are already in hand."""
+
+    async def sample(
+        self, context: Context, count: int, temperature: float | None, below: float
+    ) -> list[Node]: ...
+
+    async def extend(self, context: Context, nodes: Iterable[Node], one_step: bool) -> list[Node]: ...
+
+    async def redraw(self, context: Context, cut_off: Iterable[Node]) -> list[Node]:
+        """Draw again the solutions that a cap cut off, now that it has been raised."""
+
+    def require_model(self) -> None:
+        """Called before any other use of a model or a verifier. A sampler that has neither raises."""
 
 
 class Context:
@@ -43,11 +54,13 @@ class Context:
         answers: Answers,
         settings: Settings,
         verifier: Verifier | None,
-        calibrate: Calibrate,
+        estimator: Estimator,
+        sampler: Sampler,
     ) -> None:
         self.settings = settings
         self.verifier = verifier
-        self.calibrate = calibrate
+        self.estimator = estimator
+        self.sampler = sampler
         self.pool = SolutionSet(answers)
         self.tree = Tree(self.pool, settings)
         self.ledger = Ledger(settings.budget, settings.max_cost, not settings.solutions_in_budget)
@@ -60,7 +73,7 @@ class Context:
         self.tree.sources[self.root] = self.source
         self.scores: dict[Node, Score] = {}
         self.unscored: set[Node] = set()
-        """Those that the verifier tried and failed to score."""
+        """The nodes that the verifier tried and failed to score."""
         self.failures: list[UpstreamError] = []
         self.cut_off: dict[Node, Node] = {}
         """The solutions that a default cap cut off, each with the node from which it was drawn."""
@@ -73,6 +86,27 @@ class Context:
         self.measures: dict[str, float] = {}
         self.confident = False
         """Set by a strategy that stops early because more work would not change the answer."""
+        self.widens = False
+        """Set by a strategy that would draw more samples at a time if this were the only question."""
+
+    def afresh(self, settings: Settings, estimator: Estimator, sampler: Sampler) -> Context:
+        """A new search of the same question, with an empty bill, that can be dealt this one's solutions."""
+        source = self.source
+        fresh = Context(
+            source.backend, source.prompt, self.pool.answers, settings, self.verifier, estimator, sampler
+        )
+        fresh.pool, fresh.root, fresh.unscored = self.pool.emptied(), self.root, self.unscored
+        fresh.tree.sources[fresh.root] = fresh.source
+        fresh.source.raise_cap(source.max_tokens)
+        return fresh
+
+    def bill_replayed(self, lengths: Sequence[int], read_for_each: int) -> None:
+        """Bill samples that were dealt together as if they had been generated together."""
+        source = self.source
+        source.called, source.replayed = source.called or bool(lengths), True
+        source.generated += sum(lengths)
+        source.prefilled += read_for_each * len(lengths)
+        self.ledger.charge(lengths)
 
     @property
     def remaining(self) -> int:
@@ -116,24 +150,18 @@ class Context:
     async def step(self, nodes: Iterable[Node]) -> list[Node]:
         """Extend each node by one step, along its own path."""
         self.require_continuation()
-        return await self._together([self._extend(node, one_step=True) for node in nodes])
+        return await self.sampler.extend(self, nodes, one_step=True)
 
     async def finish(self, nodes: Iterable[Node]) -> list[Node]:
         """Extend each node to the end of its solution."""
-        return await self._together([self._extend(node, one_step=False) for node in nodes])
+        return await self.sampler.extend(self, nodes, one_step=False)
 
     async def sample(self, count: int, temperature: float | None = None, below: float = 0.0) -> list[Node]:
         """New solutions. One is abandoned at a step valued `below` a bar; `finish` takes it up again."""
-        if count and len(self.pool) >= _SAMPLES_TO_GIVE_UP:
-            hopeless = ("failed", "truncated") if self.source.elastic else ("failed",)
-            if all(each.node.ending in hopeless for each in self.pool.solutions):
-                raise Fruitless
-        forks = self.fork(self.root, count, temperature)
-        if not below:
-            return await self.finish(forks)
-        self.require_continuation()
-        self.require_scores(of_steps=True)
-        return await self._together([self._extend_while_valued(fork, below) for fork in forks])
+        if below:
+            self.require_continuation()
+            self.require_scores(of_steps=True)
+        return await self.sampler.sample(self, count, temperature, below)
 
     async def sample_up_to(self, total: int) -> list[Node]:
         """As many as bring the solutions in hand to `total`."""
@@ -149,6 +177,7 @@ class Context:
             for node in new
             if node.ending in (None, "finished", "forced") and verifier.can_score(self, node)
         ]:
+            self.sampler.require_model()
             for node, score in zip(new, await verifier.score(self, new), strict=True):
                 if score is None:
                     self.unscored.add(node)
@@ -167,6 +196,7 @@ class Context:
 
     async def restart(self, messages: Sequence[Message], backend: Backend | None = None) -> Node:
         """A new root, for solutions to another prompt or by another model. They share pool and bill."""
+        self.sampler.require_model()
         backend = backend or self.source.backend
         source = self._open(
             backend,
@@ -189,6 +219,7 @@ class Context:
 
         With `enough`, `max_tokens` is only a default: a reply that is cut off too soon is given more room.
         """
+        self.sampler.require_model()
         backend = backend or self.source.backend
         source = self._open(backend, await backend.render(tuple(messages), {}), max_tokens, bool(enough))
         source.solves, self.ledger.held["verifier"] = False, 0
@@ -215,12 +246,16 @@ class Context:
         source.raise_cap(HIGHEST_CAP if source.thinks else RAISED_CAP)
         # A run may have been recorded without this.
         with suppress(NotRecorded):
-            if first.position < source.cap and (await redraw(self, first)).ending == "finished":
+            if (
+                first.position < source.cap
+                and (await self.sampler.redraw(self, [first]))[0].ending == "finished"
+            ):
                 rest = [tip for tip in self.cut_off if tip.root is first.root]
-                await self._together([redraw(self, tip) for tip in rest])
+                await self.sampler.redraw(self, rest)
 
     async def insert(self, node: Node, text: str, temperature: float | None = None) -> Node:
         """Put words in the model's mouth after `node`, even one that has ended. They are billed as prompt."""
+        self.sampler.require_model()
         source = self.tree.sources[node.root]
         if node.ending == "finished" and node.parent:
             unended = Node(node.parent, node.path, position=node.parent.position).child(node.step[:-1])
@@ -234,6 +269,7 @@ class Context:
 
     async def adopt(self, steps: Sequence[str]) -> list[Node]:
         """Read given steps as if the model had written them, to score them. They have no vote."""
+        self.sampler.require_model()
         source = self.source
         spans = [await source.backend.encode(step) for step in steps]
         whole = Span.join(spans)
@@ -265,6 +301,7 @@ class Context:
         """None where this kind of answer has no cue, or the call cannot be made."""
         if (cue := self.settings.cue) is None:
             return None
+        self.sampler.require_model()
         source, so_far = self.tree.sources[node.root], segments_of(self.tree.text_of(node))
         text = f"\n{so_far.markers.closing}" * so_far.still_thinking + cue.text
         inserted = await source.backend.encode(text)
@@ -292,26 +329,3 @@ class Context:
 
     def _path_apart(self, source: BilledPrompt) -> ForkPath:
         return (Fork(_AFTER_EVERY_POSITION, self.sources.index(source), 0.0),)
-
-    async def _together(self, calls: list[Awaitable[Node]]) -> list[Node]:
-        tips = await settle(calls)
-        await self.pool.group_answers()
-        return tips
-
-    async def _extend_while_valued(self, node: Node, below: float) -> Node:
-        while not (node := await self._extend(node, one_step=True)).ending:
-            (value,) = await self.score([node])
-            if value < below:
-                self.pool.put(Solution(node, None, value))
-                break
-        return node
-
-    async def _extend(self, node: Node, one_step: bool) -> Node:
-        if node.ending:
-            return node
-        self.pool.discard(node)
-        tip = await draw(self, self.fork(node)[0] if node.parent is None else node, one_step)
-        # Scored at once, so that the best answer so far is known at any moment.
-        if tip.ending == "finished" and self.verifier and not self.verifier.generated_tokens:
-            await self.score([tip])
-        return tip

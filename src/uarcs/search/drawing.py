@@ -1,18 +1,20 @@
-"""Extend one node by calls to its model, and give it more room if a default cap cut it off."""
+"""Draw solutions by calls to a model, and give one more room if a default cap cut it off."""
 
 import asyncio
-from typing import TYPE_CHECKING, cast
+from collections.abc import Awaitable, Iterable
+from typing import cast
 
-from uarcs.core.errors import BudgetSpent, CallFailed, PromptTooLongUpstream
+from uarcs.core.errors import BudgetSpent, CallFailed, Fruitless, PromptTooLongUpstream
 from uarcs.core.node import Node, Prefix
 from uarcs.core.segmenter import first_cut
 from uarcs.core.span import Span
+from uarcs.core.tasks import settle
+from uarcs.search.abandoning import abandoned_at
+from uarcs.search.context import Context
 from uarcs.search.ledger import Grant
 from uarcs.search.pool import fewest_useful_tokens
 
-if TYPE_CHECKING:
-    from uarcs.search.context import Context
-
+_SAMPLES_TO_GIVE_UP = 3
 _REMOTE_STEP_TOKENS = 40
 
 
@@ -20,14 +22,58 @@ class _CapRose(Exception):
     """While a call waited its turn, another showed that it would be cut off."""
 
 
-async def draw(context: Context, node: Node, one_step: bool) -> Node:
-    tip = await _generate(context, node, one_step)
+class LiveSampler:
+    async def sample(
+        self, context: Context, count: int, temperature: float | None, below: float
+    ) -> list[Node]:
+        if count and len(context.pool) >= _SAMPLES_TO_GIVE_UP:
+            hopeless = ("failed", "truncated") if context.source.elastic else ("failed",)
+            if all(each.node.ending in hopeless for each in context.pool.solutions):
+                raise Fruitless
+        forks = context.fork(context.root, count, temperature)
+        if not below:
+            return await self.extend(context, forks, one_step=False)
+        return await _together(context, [_extend_while_valued(context, fork, below) for fork in forks])
+
+    async def extend(self, context: Context, nodes: Iterable[Node], one_step: bool) -> list[Node]:
+        return await _together(context, [_extend(context, node, one_step) for node in nodes])
+
+    async def redraw(self, context: Context, cut_off: Iterable[Node]) -> list[Node]:
+        return await _together(context, [_redraw(context, node) for node in cut_off])
+
+    def require_model(self) -> None:
+        pass
+
+
+async def _together(context: Context, calls: list[Awaitable[Node]]) -> list[Node]:
+    tips = await settle(calls)
+    await context.pool.group_answers()
+    return tips
+
+
+async def _extend_while_valued(context: Context, node: Node, below: float) -> Node:
+    while not (node := await _extend(context, node, one_step=True)).ending:
+        (value,) = await context.score([node])
+        if abandoned := abandoned_at(node, value, below):
+            context.pool.put(abandoned)
+            break
+    return node
+
+
+async def _extend(context: Context, node: Node, one_step: bool) -> Node:
+    if node.ending:
+        return node
+    context.pool.discard(node)
+    tip = await _generate(context, context.fork(node)[0] if node.parent is None else node, one_step)
     if tip in context.cut_off and tip.position < context.tree.sources[node.root].cap:
-        return await redraw(context, tip)
+        tip = await _redraw(context, tip)
+    # Scored at once, so that the best answer so far is known at any moment.
+    if tip.ending == "finished" and context.verifier and not context.verifier.generated_tokens:
+        await context.score([tip])
     return tip
 
 
-async def redraw(context: Context, cut: Node) -> Node:
+async def _redraw(context: Context, cut: Node) -> Node:
     """A server cannot resume a chain of thought, so it starts again. What was cut off stays in the bill."""
     start = context.cut_off.pop(cut)
     tip = await _generate(context, start, one_step=False, fewest=cut.position - start.position + 1)

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import deque
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from math import inf
@@ -13,7 +13,7 @@ from uarcs.core.node import ForkPath
 
 
 class Price(NamedTuple):
-    """For a million tokens, in any one currency."""
+    """The price of a million tokens, in any one currency."""
 
     prompt: float = 0.0
     generated: float = 0.0
@@ -24,7 +24,7 @@ class Price(NamedTuple):
 
 FREE = Price()
 _MISCOUNTED_TOKENS = 16
-"""By which a server may pass a cap and still be keeping it, as when it counts the end of a turn."""
+"""A server may pass a cap by this much and still be keeping it, as when it counts the end of a turn."""
 
 
 @dataclass(eq=False)
@@ -39,7 +39,7 @@ class Grant:
     reply: CallRecord = field(default_factory=lambda: CallRecord(exact=True))
     """Replaced by a fresh one when a call is made."""
     used: int | None = None
-    """Set in place of a reply, where one grant covers many calls."""
+    """It is set in place of a reply, where one grant covers many calls."""
     decided: asyncio.Event = field(default_factory=asyncio.Event)
     after_tokens: int = 0
     """The longest chain of tokens that had ended when this was granted."""
@@ -82,14 +82,14 @@ class Ledger:
         self.closed = False
         """No further call starts."""
         self.held: dict[str, int] = {}
-        """Kept back, by purpose, until let go: the tokens with which to force an answer or to judge."""
+        """Tokens are kept back here, by purpose, to force an answer or to judge."""
         self.generated = 0
         self.serial_tokens = 0
         self.cost = 0.0
         self.estimated = False
         self.open: set[Grant] = set()
         self.turn = asyncio.Lock()
-        """Taken by calls that must start one at a time."""
+        """Calls that must start one at a time take this lock."""
         self._max_cost = inf if max_cost is None else max_cost
         self._reserved = 0
         self._reserved_cost = 0.0
@@ -104,6 +104,11 @@ class Ledger:
     def stretch(self, budget: int) -> None:
         """A search that was given nothing to spend stays so."""
         self.budget = self.budget and max(self.budget, budget)
+
+    def charge(self, lengths: Sequence[int]) -> None:
+        """Settle replayed calls that would have run side by side. They are known to fit, so none reserves."""
+        self.generated += sum(lengths)
+        self.serial_tokens += max(lengths, default=0)
 
     def affordable(self, wanted: int, price: Price, most_read: int = 0) -> int:
         money = self._max_cost - self.cost - self._reserved_cost - price.of(most_read, 0)

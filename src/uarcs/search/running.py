@@ -121,13 +121,13 @@ class Search:
         if context.failures and not (written or stopped):
             raise context.failures[-1]
         notes = summary.notes(context, candidates)
-        confidence = context.calibrate(context, best)
-        if isinstance(confidence, str):
-            notes.append(f"no confidence is given: {confidence}")
+        confidence, reason = context.estimator.confidence(context, best)
+        if confidence is None:
+            notes.append(f"no confidence is given: {reason}")
         return Result(
             answer=best.answer,
             text=context.tree.text_of(best.node),
-            confidence=None if isinstance(confidence, str) else confidence,
+            confidence=confidence,
             ending=ending,
             kind=context.settings.kind,
             usage=summary.usage(context, self._seconds()),

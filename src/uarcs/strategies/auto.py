@@ -1,30 +1,33 @@
 """The default: the strategy that does best with what there is."""
 
 from functools import partial
-from math import sqrt
 
-from uarcs.core.backend import TEMPLATE_SWITCHES, TOOL_CALLS
+from uarcs.core.backend import TEMPLATE_SWITCHES
+from uarcs.core.segments import segments_of
 from uarcs.profiles.decision import Evidence, StoppingModel
+from uarcs.profiles.estimator import is_familiar
 from uarcs.profiles.profile import Profile
 from uarcs.search.context import Context
-from uarcs.search.pool import best_of, by_likelihood, by_score
-from uarcs.strategies.adaptive_vote import MOST_SAMPLES
+from uarcs.search.pool import by_likelihood, by_score
 from uarcs.strategies.best_of_n import best_of_n
 from uarcs.strategies.greedy import one_solution
 from uarcs.strategies.options import Count, GainPerToken, Share
-from uarcs.verifiers.ensemble import is_familiar
+from uarcs.strategies.stopping import (
+    USUAL_SAMPLES,
+    last_resort,
+    safe_lead,
+    sample_until_stopped,
+    while_worthwhile,
+)
 
 _MOST_VERIFIED = 8
-_SURE = 0.5
-_SAFE_LEAD = 3
-"""In votes. On simulated questions 2 loses a point or more against the Beta test, and 3 about a quarter."""
 
 
 async def auto(
     context: Context,
     profile: Profile | None,
     *,
-    n: Count = MOST_SAMPLES,
+    n: Count = USUAL_SAMPLES,
     price: GainPerToken | None = None,
     width: Count | None = None,
     below: Share | None = None,
@@ -46,8 +49,8 @@ async def auto(
         if profile and (decision := profile.manifest.decision):
             if settings.mean_budget:
                 n, price = decision.plan(settings.mean_budget, n)
-            elif price is None:
-                width = width or settings.free_width
+            elif price is None and width is None:
+                width, context.widens = settings.free_width, not context.source.remote
             below = decision.doomed_below if below is None else below
             if await _sample_while_worthwhile(context, decision, n, price, width or 1, below):
                 return
@@ -59,7 +62,7 @@ async def auto(
         power = profile.manifest.vote_power if profile else 1
         trusted = verifier and (not profile or is_familiar(context, profile))
         context.pool.weigh = by_score(power) if trusted else by_likelihood
-        await _sample_until_ahead(context, n)
+        await sample_until_stopped(context, partial(safe_lead, weigh=context.pool.weigh), n)
     else:
         context.notes.append(
             "one sample was taken: prose and programs cannot be voted on, and there is no --verifier"
@@ -72,23 +75,22 @@ async def _sample_while_worthwhile(
     context: Context, decision: StoppingModel, most: int, price: float | None, width: int, below: float
 ) -> bool:
     """False where the profile turns out not to hold, and so cannot say when to stop."""
-    pool, choice = context.pool, context.settings.kind == "choice"
-    price = decision.usual_price if price is None else price
-    pool.weigh = partial(decision.weigh, choice=choice)
-    worthwhile = len(pool) < most
-    while worthwhile:
-        count = min(width, most - len(pool))
-        await context.sample(count, below=below if _can_abandon(context, count) else 0.0)
-        evidence, room = Evidence(pool.tally(), len(pool), choice), most - len(pool)
-        worthwhile = room > 0 and decision.worth(evidence, context.ledger.generated, room) >= price
-        if not (worthwhile or evidence.groups) and pool.abandoned:
-            await context.finish([best_of(pool.abandoned).node])
-            evidence = Evidence(pool.tally(), len(pool), choice)
-        if evidence.groups and isinstance(context.calibrate(context, evidence.groups[0][0]), str):
+    pool = context.pool
+    rule = partial(while_worthwhile, model=decision, price=decision.usual_price if price is None else price)
+    pool.weigh = partial(decision.weigh, choice=context.settings.kind == "choice")
+    wanted = min(width, most - len(pool))
+    while wanted > 0:
+        await context.sample(wanted, below=below if _can_abandon(context, wanted) else 0.0)
+        evidence, room = Evidence.of(context), most - len(pool)
+        wanted, confident = rule(evidence, room, width=width)
+        if not wanted and (best := last_resort(evidence, pool.solutions)):
+            await context.finish([best.node])
+            confident = rule(evidence := Evidence.of(context), room).confident
+        if evidence.groups and not context.estimator.holds(context, evidence.groups[0][0]):
             return False
-        if room and not worthwhile:
-            context.confident = max(decision.beliefs(evidence)[:-1], default=0.0) > _SURE
-            if not context.confident:
+        if room and not wanted:
+            context.confident = confident
+            if not confident:
                 context.notes.append("it gave up: more samples were unlikely to find a better answer")
     return True
 
@@ -102,28 +104,7 @@ def _can_abandon(context: Context, count: int) -> bool:
     return roomy or (count == 1 and bool(context.pool.tally()))
 
 
-async def _sample_until_ahead(context: Context, most: int) -> None:
-    """Wald's sequential test of the leader against the runner-up, which needs no fit."""
-    pool = context.pool
-    while (left := most - len(pool) + len(abandoned := pool.abandoned)) > 0:
-        groups = pool.tally()
-        # A judge has scored nothing yet.
-        weights = [pool.weigh(group) for group in groups]
-        weights = weights if any(weights) else list(map(len, groups))
-        leader, runner_up, *_ = [*sorted(weights, reverse=True), 0, 0]
-        lead = round((leader - runner_up) * sum(map(len, groups)) / (sum(weights) or 1), 6)
-        # The samples that are left move a lead by about the root of their number.
-        needed = next(
-            more for more in range(left + 1) if lead + more >= min(_SAFE_LEAD, sqrt(left - more + 1))
-        )
-        if not needed:
-            context.confident = lead >= _SAFE_LEAD
-            return
-        await (
-            context.finish(each.node for each in abandoned[:needed]) if abandoned else context.sample(needed)
-        )
-
-
 async def _calls_a_tool(context: Context) -> bool:
     """Calls can be voted on and words cannot, and only a first sample shows which the model will give."""
-    return "tools" in context.source.prompt.extras and TOOL_CALLS in (await context.sample(1))[0].text
+    offered = "tools" in context.source.prompt.extras
+    return offered and segments_of((await context.sample(1))[0].text).tool_calls is not None

@@ -28,8 +28,8 @@ async def cascade(
             break
         await context.sample(max(1, min(_ROUND, left, affordable)))
         leaders = context.pool.ranking()
-        confidence = context.calibrate(context, leaders[0][0]) if leaders else 0.0
-        if isinstance(confidence, str):
+        confidence = context.estimator.confidence(context, leaders[0][0]).probability if leaders else 0.0
+        if confidence is None:
             break
         if confidence >= threshold:
             context.confident = True
