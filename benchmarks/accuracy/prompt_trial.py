@@ -20,22 +20,17 @@ INSTRUCTIONS = {
 
 
 def compare(solver: Solver, title: str, problems: list, arms: dict[str, dict]) -> None:
-    print(f"\n{title}, n={len(problems)}\n| Arm | Accuracy | Against the first arm | One sample | Tokens |")
+    print(f"\n{title}, n={len(problems)}\n| Arm | Accuracy | Against the first arm | Tokens |")
     first = None
     for name, options in arms.items():
         results = solver.solve_many([problem.question for problem in problems], **options)
-        pairs = list(zip(problems, results, strict=True))
-        right = [is_correct(problem, result.answer) for problem, result in pairs]
-        single = np.mean(
-            [np.mean([is_correct(p, c.answer) for c in result.candidates]) for p, result in pairs]
-        )
+        right = [
+            is_correct(problem, result.answer) for problem, result in zip(problems, results, strict=True)
+        ]
         first = first or right
         low, high = paired_interval(right, first)
         tokens = np.mean([result.usage.generated_tokens for result in results])
-        print(
-            f"| {name} | {np.mean(right):.1%} | {low:+.1%} to {high:+.1%} | {single:.1%} | {tokens:.0f} |",
-            flush=True,
-        )
+        print(f"| {name} | {np.mean(right):.1%} | {low:+.1%} to {high:+.1%} | {tokens:.0f} |", flush=True)
 
 
 def main(parser: argparse.ArgumentParser, words: list[str]) -> None:
