@@ -14,6 +14,7 @@ from uarcs.datasets.problems import Problem
 from uarcs.evaluation.outcomes import GradeCache
 from uarcs.reports.analysis import gain_over
 from uarcs.samples.replay import ReplaySampler, Samples
+from uarcs.search.confidence import Estimator
 from uarcs.search.context import Context
 from uarcs.search.summary import best_solution
 from uarcs.strategies.auto import auto
@@ -22,13 +23,8 @@ from uarcs.strategies.vote import vote
 DEPTH = 4
 ORDERS = list(permutations(range(DEPTH)))
 LADDER = (1, *PRICES, 0)
-
-
-class ProfileHolds:
-    """These are the kind of question that it was fitted on. No confidence is reported here."""
-
-    def holds(self, *_) -> bool:
-        return True
+PROFILE_HOLDS = Estimator(reason=None)
+"""These are the kind of question that it was fitted on. No confidence is reported here."""
 
 
 class Trial:
@@ -66,7 +62,7 @@ class Trial:
         outcomes = []
         for order in orders:
             context = samples.drawn_in.afresh(
-                samples.drawn_in.settings, ProfileHolds(), ReplaySampler(samples, order)
+                samples.drawn_in.settings, PROFILE_HOLDS, ReplaySampler(samples, order)
             )
             await strategy(context)
             right = self.marker.verdicts.get(best_solution(context, None).node, False)

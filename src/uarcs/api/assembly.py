@@ -15,7 +15,7 @@ from uarcs.core.errors import UarcsError
 from uarcs.core.segmenter import first_cut
 from uarcs.profiles.boundaries import learned_cut
 from uarcs.profiles.profile import Profile
-from uarcs.search.confidence import Estimator, Uncalibrated
+from uarcs.search.confidence import Estimator
 from uarcs.search.context import Context
 from uarcs.search.drawing import LiveSampler
 from uarcs.search.ledger import Price
@@ -84,9 +84,9 @@ async def assemble(
     spec, question, kind = strategy_spec(options, parts.profile), asked.answers.question, asked.answers.kind
     profile, verifier, reads_states = parts.profile, parts.verifier, False
     if profile is None:
-        estimator: Estimator = Uncalibrated("there is no profile; `uarcs fit` makes one")
+        estimator = Estimator("there is no profile; `uarcs fit` makes one")
     elif kind not in profile.manifest.scope.kinds:
-        profile, estimator = None, Uncalibrated(f"the profile was not fitted on {kind} questions")
+        profile, estimator = None, Estimator(f"the profile was not fitted on {kind} questions")
     else:
         recorded = parts.backend if isinstance(parts.backend, RecordedBackend) else None
         reads_states = profile.manifest.encoder == "states"

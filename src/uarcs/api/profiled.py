@@ -45,4 +45,4 @@ def estimator_of(
     profile: Profile, asked: PreparedQuestion, options: Options, strategy: str
 ) -> ConfidenceEstimator:
     plain = len(asked.messages) == 1 and not options.get("extras")
-    return ConfidenceEstimator(profile, strategy, profile.manifest.scope.objection(scoped(options), plain))
+    return ConfidenceEstimator(profile.manifest.scope.objection(scoped(options), plain), profile, strategy)

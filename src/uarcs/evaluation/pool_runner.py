@@ -24,7 +24,7 @@ from uarcs.evaluation.trial import QuestionRuns
 from uarcs.reports.results import Evaluation, Setup
 from uarcs.samples.pools import ImportedSamples, PooledSample
 from uarcs.samples.replay import NeedsModel, Samples
-from uarcs.search.confidence import Uncalibrated
+from uarcs.search.confidence import Estimator
 from uarcs.search.context import Context
 from uarcs.search.drawing import LiveSampler
 from uarcs.search.pool import Solution
@@ -105,7 +105,7 @@ class _PoolRunner:
         settings = Settings(
             problem.question, answers.kind, NO_CAP, longest, 1.0, comparable=answers.kind != "code"
         )
-        absent, estimator = cast(Backend, _Absent), Uncalibrated("it is a pool")
+        absent, estimator = cast(Backend, _Absent), Estimator("it is a pool")
         return Context(absent, Prompt((), 0), answers, settings, self.verifier, estimator, LiveSampler())
 
 

@@ -19,6 +19,10 @@ from uarcs.search.pool import best_of
 from uarcs.strategies.stopping import while_worthwhile
 
 _PENALTY = 0.2
+_RIGHT_SAMPLES_LOST = 0.05
+"""On the default model's training questions, shares from 0.03 to 0.08 do about equally well."""
+_HIGHEST_BAR = 0.2
+"""Where nearly all is right, the lowest values are high ones, and such samples are well worth finishing."""
 
 
 class Moment(NamedTuple):
@@ -30,6 +34,18 @@ class Moment(NamedTuple):
     """Whether each group is right, then whether none is."""
     tokens_to_conclude: int
     """The bill, were it to stop here."""
+
+
+def fit_bar(questions: list[Rollouts], scores: Scores) -> float:
+    """The value of a step under which `auto` abandons its sample."""
+    lowest = [
+        min((scores[step].value for step in each.node.steps[:-1]), default=1.0)
+        for found in questions
+        for each in found.samples
+        if found.right[each.node]
+    ]
+    bar = float(np.quantile(lowest or [0.0], _RIGHT_SAMPLES_LOST, method="lower"))
+    return round(min(bar, _HIGHEST_BAR), 3)
 
 
 def fit_decision(questions: list[Rollouts], scores: Scores, doomed_below: float) -> StoppingModel:

@@ -10,10 +10,9 @@ from numpy.typing import NDArray
 from uarcs.core.errors import UarcsError
 from uarcs.core.node import Node
 from uarcs.fitting import card
-from uarcs.fitting.abandoning import fit_bar
 from uarcs.fitting.boundaries import train_boundaries
 from uarcs.fitting.controller import fit_policy
-from uarcs.fitting.decision import fit_decision
+from uarcs.fitting.decision import fit_bar, fit_decision
 from uarcs.fitting.heads import FOLDS, Heads, train_heads
 from uarcs.fitting.labels import solution_labels, step_labels
 from uarcs.fitting.table import RULES, fit_table

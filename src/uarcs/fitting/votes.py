@@ -45,16 +45,12 @@ class VoteRule:
 
     def search(self, found: Rollouts, order: list[Draw]) -> Evidence:
         """Draw in this order until the rule stops or the samples run out."""
-        count = 1 if self.stop else len(order)
-        while True:
-            evidence = found.evidence(drawn := order[:count])
-            if not (
-                self.stop
-                and count < len(order)
-                and (more := self.stop(evidence, USUAL_SAMPLES - count).wanted)
-            ):
-                return found.concluded(drawn, evidence)
-            count += more
+        count, wanted = 0, 1 if self.stop else len(order)
+        while wanted and count < len(order):
+            count += wanted
+            evidence = found.evidence(order[:count])
+            wanted = self.stop(evidence, USUAL_SAMPLES - count).wanted if self.stop else 0
+        return found.concluded(order[:count], evidence)
 
 
 @dataclass(frozen=True)
@@ -77,13 +73,8 @@ def verdicts(
             drawn = rng.sample(samples, len(samples) if whole else rng.randint(1, len(samples)))
             if groups := rule.ranking(evidence := rule.search(found, drawn)):
                 terms = confidence_terms(evidence, groups[0], rule.decision)
-                yield Verdict(
-                    number,
-                    order,
-                    terms,
-                    len(groups[0]) / evidence.drawn,
-                    found.right[best_of(groups[0]).node],
-                )
+                right = found.right[best_of(groups[0]).node]
+                yield Verdict(number, order, terms, len(groups[0]) / evidence.drawn, right)
 
 
 def best_power(questions: list[Rollouts], scores: Scores) -> float:

@@ -5,37 +5,32 @@ from dataclasses import dataclass
 from uarcs.profiles.confidence import probability
 from uarcs.profiles.decision import Evidence, confidence_terms
 from uarcs.profiles.profile import Profile
-from uarcs.search.confidence import Confidence
+from uarcs.search.confidence import Confidence, Estimator
 from uarcs.search.pool import Solution
 from uarcs.search.verifier import SearchView
 
 
 @dataclass(frozen=True)
-class ConfidenceEstimator:
+class ConfidenceEstimator(Estimator):
     profile: Profile
     strategy: str
-    out_of_scope: str | None
-    """What `Scope.objection` says of the question and its options."""
-
-    def holds(self, search: SearchView, best: Solution) -> bool:
-        return not self._objection(search, best)
 
     def confidence(self, search: SearchView, best: Solution) -> Confidence:
-        if reason := self._objection(search, best):
+        if reason := self.objection(search, best):
             return Confidence(None, reason)
         manifest, evidence = self.profile.manifest, Evidence.of(search)
         chosen = next(group for group in evidence.groups if best in group)
         terms = confidence_terms(evidence, chosen, manifest.decision)
         return Confidence(probability(manifest.confidence[self.strategy], terms))
 
-    def _objection(self, search: SearchView, best: Solution) -> str | None:
+    def objection(self, search: SearchView, best: Solution) -> str | None:
         manifest, source = self.profile.manifest, search.source
         # An older profile has no marks, so the model is also held to those that it was opened with.
         expected = manifest.scope.identity, source.backend.info.identity
         if any(each.contradicts(seen) for each in expected for seen in source.identities):
             return "the server now has other weights than the profile was fitted for"
-        if self.out_of_scope:
-            return self.out_of_scope
+        if self.reason:
+            return self.reason
         if not manifest.confidence:
             return "the profile was fitted without an answer key"
         if self.strategy not in manifest.confidence:

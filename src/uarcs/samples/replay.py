@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from uarcs.core.errors import BudgetSpent
 from uarcs.core.node import Node
@@ -27,6 +28,10 @@ class Samples:
     greedy: Solution | None = None
     _stepwise: dict[tuple[Node, float], Draw] = field(default_factory=dict)
 
+    @cached_property
+    def draws(self) -> list[Draw]:
+        return list(map(whole, self.solutions))
+
     async def stepwise(self, sample: Solution, below: float) -> Draw:
         """What drawing this sample would have given, had it been abandoned at a step valued `below` a bar."""
         if (key := (sample.node, below)) not in self._stepwise:
@@ -40,7 +45,7 @@ class ReplaySampler:
     def __init__(self, samples: Samples, order: Iterable[int]) -> None:
         self.exhausted = False
         """The strategy wanted more samples than there are."""
-        self._samples, self._left = samples, map(samples.solutions.__getitem__, order)
+        self._samples, self._left = samples, map(samples.draws.__getitem__, order)
         self._rests: dict[Node, Draw] = {}
         """What it takes to finish each sample that was abandoned."""
         self._read_for_each = samples.drawn_in.source.prefilled // max(len(samples.drawn_in.pool), 1)
@@ -50,11 +55,10 @@ class ReplaySampler:
     ) -> list[Node]:
         if temperature not in (None, context.settings.temperature):
             raise NeedsModel
-        wanted = [next(self._left, None) for _ in range(count)]
-        if not below:
-            return self._deal(context, [whole(each) if each else None for each in wanted])
-        draws = [await self._samples.stepwise(each, below) if each else None for each in wanted]
-        self._rests |= {draw.solution.node: draw.rest for draw in draws if draw and draw.rest}
+        draws = [next(self._left, None) for _ in range(count)]
+        if below:
+            draws = [each and await self._samples.stepwise(each.solution, below) for each in draws]
+            self._rests |= {each.solution.node: each.rest for each in draws if each and each.rest}
         return self._deal(context, draws)
 
     async def extend(self, context: Context, nodes: Iterable[Node], one_step: bool) -> list[Node]:
@@ -73,10 +77,11 @@ class ReplaySampler:
             context.pool.discard(node)
             return self._rests.pop(node)
         usual = not node.path or node.path[-1].temperature == context.settings.temperature
-        if node.position or not (usual or self._samples.greedy):
+        if usual and not node.position:
+            return next(self._left, None)
+        if node.position or not self._samples.greedy:
             raise NeedsModel
-        sample = next(self._left, None) if usual else self._samples.greedy
-        return whole(sample) if sample else None
+        return whole(self._samples.greedy)
 
     def _deal(self, context: Context, wanted: Sequence[Draw | None]) -> list[Node]:
         """The budget falls as it would if the ledger granted each in turn."""
@@ -96,8 +101,9 @@ class ReplaySampler:
                 break
             left -= draw.tokens
             dealt.append(draw.solution)
-            if known:
-                context.scores.update({node: known[node] for node in draw.scored if node in known})
+            for node in draw.scored:
+                if node in known:
+                    context.scores[node] = known[node]
         context.bill_replayed(lengths, self._read_for_each)
         context.pool.put(*dealt)
         if len(dealt) < len(wanted):

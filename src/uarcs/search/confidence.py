@@ -1,7 +1,7 @@
 """How likely a search's answer is to be right, or why that cannot be said."""
 
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 from uarcs.search.pool import Solution
 from uarcs.search.verifier import SearchView
@@ -9,25 +9,23 @@ from uarcs.search.verifier import SearchView
 
 class Confidence(NamedTuple):
     probability: float | None
-    reason: str = ""
+    reason: str | None = None
     """Why there is no probability."""
 
 
-class Estimator(Protocol):
+@dataclass(frozen=True)
+class Estimator:
+    """This one never gives a probability. A profile has its own."""
+
+    reason: str | None
+    """Why there can be no probability, as far as is known before the search."""
+
     def holds(self, search: SearchView, best: Solution) -> bool:
         """Whether what was fitted, such as a stopping rule, can be trusted for this search."""
+        return not self.objection(search, best)
 
-    def confidence(self, search: SearchView, best: Solution) -> Confidence: ...
-
-
-@dataclass(frozen=True)
-class Uncalibrated:
-    """The estimator of a search for which nothing was fitted."""
-
-    reason: str
-
-    def holds(self, search: SearchView, best: Solution) -> bool:
-        return False
+    def objection(self, search: SearchView, best: Solution) -> str | None:
+        return self.reason
 
     def confidence(self, search: SearchView, best: Solution) -> Confidence:
-        return Confidence(None, self.reason)
+        return Confidence(None, self.objection(search, best))

@@ -9,10 +9,9 @@ from uarcs.core.node import Node, Prefix
 from uarcs.core.segmenter import first_cut
 from uarcs.core.span import Span
 from uarcs.core.tasks import settle
-from uarcs.search.abandoning import abandoned_at
 from uarcs.search.context import Context
 from uarcs.search.ledger import Grant
-from uarcs.search.pool import fewest_useful_tokens
+from uarcs.search.pool import Solution, fewest_useful_tokens
 
 _SAMPLES_TO_GIVE_UP = 3
 _REMOTE_STEP_TOKENS = 40
@@ -43,6 +42,11 @@ class LiveSampler:
 
     def require_model(self) -> None:
         pass
+
+
+def abandoned_at(step: Node, value: float, below: float) -> Solution | None:
+    """The sample as it is left at a step whose value is under the bar. None if it goes on."""
+    return Solution(step, None, value) if value < below else None
 
 
 async def _together(context: Context, calls: list[Awaitable[Node]]) -> list[Node]:

@@ -1,7 +1,7 @@
 """The rules that say when to stop sampling. They are pure, so `solve`, `eval` and `fit` run the same ones."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, lru_cache
 from math import comb, sqrt
 from typing import Any, NamedTuple
 
@@ -40,17 +40,18 @@ async def sample_until_stopped(context: Context, rule: StoppingRule, most: int) 
 
 def beta_test(evidence: Evidence, room: int, threshold: float = BETA_THRESHOLD) -> Ruling:
     """Stop when the leader is likely to be ahead of the runner-up, or can no longer be caught."""
-    leader, runner_up, *_ = [*map(len, evidence.groups), 0, 0]
+    leader, runner_up, *_ = [*map(len, evidence.groups[:2]), 0, 0]
+    return _beta_ruling(leader, runner_up, room, threshold)
 
-    def likely_ahead(votes: int) -> bool:
-        return chance_leader_is_ahead(votes, runner_up) >= threshold
 
-    def settled(more: int) -> bool:
-        votes = leader + more
-        return votes > runner_up + room - more or (votes > 0 and likely_ahead(votes))
-
+@lru_cache(maxsize=2**16)
+def _beta_ruling(leader: int, runner_up: int, room: int, threshold: float) -> Ruling:
     # No fewer samples could end the vote, so drawing these together wastes none.
-    return Ruling(next(filter(settled, range(room)), room), likely_ahead(leader))
+    for more, votes in enumerate(range(leader, leader + room)):
+        ahead = chance_leader_is_ahead(votes, runner_up) >= threshold
+        if votes > runner_up + room - more or (votes and ahead):
+            return Ruling(more, ahead and not more)
+    return Ruling(room, False)
 
 
 @cache
