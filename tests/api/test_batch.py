@@ -1,7 +1,9 @@
 import asyncio
+from contextlib import aclosing
+from itertools import count
 
 import pytest
-from simulated import solution
+from simulated import Simulated, solution
 from upstream import Upstream, refusal
 
 from uarcs import Solver, UarcsError
@@ -64,3 +66,57 @@ def test_a_verifier_that_never_works_does_not_cost_a_sample_of_every_question():
         with pytest.raises(ZeroDivisionError):
             solver.solve_many(QUESTIONS * 10)
     assert len(upstream.bodies) == 8
+
+
+def as_completed(solver, questions, seen):
+    async def collect():
+        async for index, result in solver.as_completed(questions):
+            seen[index] = result
+
+    asyncio.run(collect())
+    return seen
+
+
+def test_results_come_as_they_end_with_the_index_of_their_question():
+    seen = {}
+
+    async def first_is_last(body, _):
+        while not number_in(body) and len(seen) < 3:
+            await asyncio.sleep(0.01)
+        return solution(number_in(body))
+
+    with Upstream(first_is_last) as upstream:
+        as_completed(Solver(base_url=upstream.url, strategy="greedy", concurrency=2), QUESTIONS, seen)
+    assert [(index, result.answer) for index, result in seen.items()] == [(n, str(n)) for n in (1, 2, 3, 0)]
+
+
+def test_questions_are_taken_only_when_there_is_room_and_leaving_cancels_the_rest():
+    model = Simulated(delay=lambda request: 60 * ("are 1 " not in request.prompt.messages[0]["content"]))
+    numbers = count()
+
+    async def first():
+        endless = (f"How many are {number} and 0?" for number in numbers)
+        async with aclosing(Solver(model, strategy="greedy", concurrency=3).as_completed(endless)) as results:
+            index, _ = await anext(results)
+        return index, model.running
+
+    assert (asyncio.run(first()), next(numbers)) == ((1, 0), 3)
+
+
+def test_a_bad_question_that_is_taken_lazily_fails_alone():
+    solver = Solver(Simulated(context_length=100), strategy="greedy")
+    seen = as_completed(solver, [" ", "word " * 200, QUESTIONS[0]], {})
+    assert [seen[index].to_dict()["ending"] for index in range(3)] == ["failed", "failed", "finished"]
+    assert ("empty" in seen[0].notes[0], "shorten it" in seen[1].notes[0]) == (True, True)
+    with pytest.raises(UarcsError, match="a list of questions"):
+        as_completed(solver, QUESTIONS[0], {})
+
+
+def test_a_revoked_key_is_raised_after_the_results_so_far():
+    seen = {}
+    with (
+        Upstream(failing_on({1}, 401, "key revoked")) as upstream,
+        pytest.raises(UarcsError, match="revoked"),
+    ):
+        as_completed(Solver(base_url=upstream.url, strategy="greedy", concurrency=1), QUESTIONS, seen)
+    assert [result.ending for result in seen.values()] == ["finished", "failed"]

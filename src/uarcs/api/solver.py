@@ -1,8 +1,8 @@
 import asyncio
 import threading
 from collections import deque
-from collections.abc import AsyncIterator, Callable, Iterable, Mapping
-from contextlib import asynccontextmanager
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterable, Iterator, Mapping
+from contextlib import aclosing, asynccontextmanager, contextmanager
 from copy import copy
 from dataclasses import replace
 from functools import partial
@@ -11,8 +11,9 @@ from pathlib import Path
 from typing import Any, Literal, Self, Unpack
 
 from uarcs.api.assembly import LoadedModels, assemble, strategy_spec
-from uarcs.api.batch import run_batch
+from uarcs.api.batch import Batch
 from uarcs.api.blocking import run_blocking
+from uarcs.api.events import EventStream
 from uarcs.api.models import Cluster, Model, Models, live
 from uarcs.api.options import Options, checked
 from uarcs.api.profiled import fitted_options, load_profile, prepare, serves
@@ -29,7 +30,7 @@ from uarcs.search.running import Search
 from uarcs.verifiers.specs import GivenVerifier, parse_verifier
 
 Prices = tuple[float, float] | Mapping[str, tuple[float, float]]
-"""For a million prompt and generated tokens: of the model, or by model name, with "" for the model."""
+"""The model's price for a million prompt and generated tokens, or prices by name, with "" for the model."""
 Watch = Callable[[Progress], None]
 
 _QUESTIONS_AT_ONCE = 16
@@ -94,7 +95,7 @@ class Solver:
 
     @property
     def options(self) -> Options:
-        """Those that a call has unless it overrides them."""
+        """A call has these options unless it overrides them."""
         return self._options.copy()
 
     def load(self) -> Backend:
@@ -107,7 +108,7 @@ class Solver:
     def solve_many(
         self, questions: Iterable[Question], *, watch: Watch | None = None, **options: Unpack[Options]
     ) -> list[Result]:
-        """Results in the order of the questions, which share the engine's batches.
+        """Results come in the order of the questions, which share the engine's batches.
 
         One that fails has the ending "failed" and the reason in its notes. If all fail, that is raised.
         """
@@ -125,26 +126,49 @@ class Solver:
         asked, merged = self._prepare(questions, options)
         return await self._solve_all(await self._loaded(), asked, merged, watch, None)
 
+    async def as_completed(
+        self, questions: Iterable[Question], **options: Unpack[Options]
+    ) -> AsyncGenerator[tuple[int, Result]]:
+        """Yield each result as it ends, with its question's index. A question is taken when there is room.
+
+        A bad question fails alone. An error that dooms the rest is raised after the results in flight.
+        """
+        merged, questions = self._with(options), _several(questions, "as_completed")
+        batch = self._batch(await self._loaded(), merged)
+        with self._call():
+            searches = (self.search_for(question, **options) for question in questions)
+            async with aclosing(batch.as_completed(searches)) as results:
+                async for each in results:
+                    yield each
+        if batch.fatal:
+            raise batch.fatal
+
+    def stream(self, question: Question, *, live: bool = True, **options: Unpack[Options]) -> EventStream:
+        """Answer one question as events. With `live` off, all of the text comes at the end."""
+        (asked,), merged = self._prepare([question], options)
+
+        @asynccontextmanager
+        async def searching() -> AsyncIterator[Search]:
+            with self._call() as alone:
+                yield await assemble(await self._loaded(), asked, merged, alone)
+
+        # Text that turns out to spell a stop string is taken back, so it is never certain.
+        stops = (merged.get("extras") or {}).get("stop")
+        return EventStream(searching(), merged.get("deadline"), live and not stops)
+
     async def search_for(self, question: Question, **options: Unpack[Options]) -> Search:
-        """One question's search, not yet run."""
+        """Assemble one question's search without running it."""
         (asked,), merged = self._prepare([question], options)
         return await assemble(await self._loaded(), asked, merged)
 
-    @asynccontextmanager
-    async def searching(self, question: Question, **options: Unpack[Options]) -> AsyncIterator[Search]:
-        """The search that `asolve` would run, for a caller who needs its bill however it ends."""
-        asked, merged = self._prepare([question], options)
-        async with self._searches(await self._loaded(), asked, merged) as (search,):
-            yield search
-
     def unrecorded(self) -> Solver:
-        """The same, with the same loaded models, but past the recording."""
+        """Return a solver that shares the loaded models, but bypasses the recording."""
         parts, twin = self._load(), copy(self)
         twin._parts = replace(parts, backend=live(parts.backend), larger=parts.larger and live(parts.larger))
         return twin
 
     def other_model(self, model: Model) -> Backend:
-        """Such as a judge. Beside a recorded model it is recorded too."""
+        """Open another model, such as a judge. Beside a recorded model it is recorded too."""
         if self._recording is None:
             return self._models.open(model)
         folder = self._recording / "others" / digest(self._models.identify(model)[0])
@@ -201,11 +225,9 @@ class Solver:
     def _prepare(
         self, questions: Iterable[Question], options: Options
     ) -> tuple[list[PreparedQuestion], Options]:
-        if isinstance(questions, str):
-            raise UarcsError("solve_many takes a list of questions; use solve for one.")
         merged = self._with(options)
         return [
-            ask(question, merged.get("kind"), merged.get("instruction")) for question in questions
+            ask(question, merged.get("kind"), merged.get("instruction")) for question in _several(questions)
         ], merged
 
     async def _solve_all(
@@ -216,22 +238,32 @@ class Solver:
         watch: Watch | None,
         interrupt: asyncio.Event | None,
     ) -> list[Result]:
+        with self._call() as idle:
+            alone = idle and len(questions) == 1
+            # Every prompt is checked before any is worked on, so a bad one wastes nothing.
+            searches = deque([await assemble(parts, asked, options, alone) for asked in questions])
+            return await self._batch(parts, options, watch, interrupt).in_order(searches)
+
+    def _batch(
+        self,
+        parts: LoadedModels,
+        options: Options,
+        watch: Watch | None = None,
+        interrupt: asyncio.Event | None = None,
+    ) -> Batch:
         deadline = options.get("deadline")
         # Questions with a deadline must not wait their turn in the engine. Others should fill it.
         width = 0 if deadline else getattr(parts.backend, "width", 0)
         at_once = self._concurrency or max(_QUESTIONS_AT_ONCE, width)
-        async with self._searches(parts, questions, options) as searches:
-            return await run_batch(searches, lambda search: search.run(deadline, interrupt, watch), at_once)
+        return Batch(lambda search: search.run(deadline, interrupt, watch), at_once)
 
-    @asynccontextmanager
-    async def _searches(
-        self, parts: LoadedModels, questions: list[PreparedQuestion], options: Options
-    ) -> AsyncIterator[deque[Search]]:
-        alone = len(questions) == 1 and not self._running
+    @contextmanager
+    def _call(self) -> Iterator[bool]:
+        """Count a call as running, and say whether no other is."""
+        idle = not self._running
         self._running.add(call := object())
         try:
-            # Every prompt is checked before any is worked on, so a bad one wastes nothing.
-            yield deque([await assemble(parts, asked, options, alone) for asked in questions])
+            yield idle
         finally:
             self._running.discard(call)
 
@@ -240,6 +272,12 @@ def solve(question: Question, model: Model = DEFAULT_MODEL, **options: Any) -> R
     """Answer one question. Takes what `Solver` takes; keep a `Solver` to load the model only once."""
     with Solver(model, **options) as solver:
         return solver.solve(question)
+
+
+def _several(questions: Iterable[Question], method: str = "solve_many") -> Iterable[Question]:
+    if isinstance(questions, str):
+        raise UarcsError(f"{method} takes a list of questions; use solve for one.")
+    return questions
 
 
 def prices_by_model(given: Prices | None, main: str) -> dict[str, Price]:

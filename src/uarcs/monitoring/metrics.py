@@ -45,7 +45,7 @@ class Metrics:
             drift.set_function(lambda: fmean(self._scores or [fitted_mean_score]) - fitted_mean_score)
 
     def bill(self, usage: Usage) -> None:
-        """For every search, even one that failed or whose client left."""
+        """Every search is billed, even one that failed or whose client left."""
         self._cost.inc(usage.cost or 0)
         for kind in ("prompt", "generated", "verifier"):
             self._tokens.labels(kind).inc(getattr(usage, f"{kind}_tokens"))

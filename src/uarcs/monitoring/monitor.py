@@ -69,7 +69,7 @@ class Monitor:
         return generate_latest(self.metrics.registry)
 
     async def run_canaries(self) -> None:
-        """Forever, one question at a time. A restart keeps the schedule."""
+        """Ask the canaries one at a time, on a schedule that a restart keeps, until cancelled."""
         last = await self.query(Store.last_canary) if self._canaries else 0
         while self._canaries:
             await asyncio.sleep(last + self._canary_every - time.time())

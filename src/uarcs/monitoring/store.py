@@ -69,7 +69,7 @@ class Store:
             database.execute("DELETE FROM requests WHERE truth IS NULL AND time < ?", (now - _KEPT_SECONDS,))
 
     def label(self, id: str, truth: str) -> dict[str, bool] | None:
-        """None for a request that is not on record."""
+        """Grade a past request against its true answer. Returns None if it is not on record."""
         row = self._database.execute("SELECT * FROM requests WHERE id = ?", (id,)).fetchone()
         if row is None:
             return None

@@ -27,9 +27,9 @@ class Work:
     """What an evaluation needs beyond the bill."""
 
     tokens_by_model: dict[str, tuple[int, int]]
-    """Read and generated."""
+    """Each model has a pair: the tokens that it read, and those that it generated."""
     serial_tokens: int
-    """Those that had to wait for one another, however many calls could run at once."""
+    """These tokens had to wait for one another, however many calls could run at once."""
     replayed: bool
 
 

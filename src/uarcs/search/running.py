@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from uarcs.core.errors import BudgetSpent, Fruitless
@@ -12,7 +12,8 @@ from uarcs.core.node import Node
 from uarcs.core.tasks import cancel_all
 from uarcs.search import summary
 from uarcs.search.context import Context
-from uarcs.search.result import Ending, Progress, Result
+from uarcs.search.pool import Solution
+from uarcs.search.result import Candidate, Ending, Progress, Result
 from uarcs.search.trace import Trace
 
 Strategy = Callable[[Context], Awaitable[Node | None]]
@@ -52,13 +53,13 @@ class Search:
         for task in done:
             task.result()
         ending = work.result() if work in done else next(endings[task] for task in endings if task in done)
-        if ending == "deadline" and deadline is not None and deadline > self._seconds():
+        if ending == "deadline" and deadline is not None and deadline > self.seconds:
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._force_answer(), deadline - self._seconds())
+                await asyncio.wait_for(self._force_answer(), deadline - self.seconds)
         return self.result(ending)
 
     async def work(self) -> Ending:
-        """The strategy alone, with no clock and no report."""
+        """Run the strategy alone, with no clock and no report."""
         context, pool = self.context, self.context.pool
         ending: Ending = "finished"
         try:
@@ -94,7 +95,7 @@ class Search:
 
     async def _near(self, deadline: float) -> None:
         """Returns at the deadline or, while there is no answer, just in time to force one."""
-        while (left := deadline - (seconds := self._seconds())) > 0:
+        while (left := deadline - (seconds := self.seconds)) > 0:
             if seconds > left and self._lacks_answer():
                 lengths = [len(grant.reply.so_far) for grant in self.context.ledger.open]
                 written = max([0, *lengths, *(node.position for node in self.context.tree.nodes)])
@@ -105,12 +106,13 @@ class Search:
                 min(left, max(until_halfway, _TICK_SECONDS)) if self._lacks_answer() else left
             )
 
-    def _seconds(self) -> float:
-        return time.monotonic() - self._started
+    @property
+    def seconds(self) -> float:
+        return time.monotonic() - self._started if self._started else 0.0
 
     async def _watch(self, watch: Callable[[Progress], None]) -> None:
         while True:
-            watch(summary.progress(self.context, self._seconds()))
+            watch(summary.progress(self.context, self.seconds))
             await asyncio.sleep(_TICK_SECONDS)
 
     def result(self, ending: Ending) -> Result:
@@ -124,13 +126,31 @@ class Search:
         confidence, reason = context.estimator.confidence(context, best)
         if confidence is None:
             notes.append(f"no confidence is given: {reason}")
+        return self._report(ending, best, candidates, notes, confidence)
+
+    def failure(self, reason: str) -> Result:
+        """A search that raised or never ran has no answer, but keeps its bill."""
+        nothing, candidates = Solution(self.context.root, None), summary.candidates(self.context)
+        return replace(
+            self._report("failed", nothing, candidates, [reason], None), text="", votes={}, measures={}
+        )
+
+    def _report(
+        self,
+        ending: Ending,
+        best: Solution,
+        candidates: list[Candidate],
+        notes: list[str],
+        confidence: float | None,
+    ) -> Result:
+        context = self.context
         return Result(
             answer=best.answer,
             text=context.tree.text_of(best.node),
             confidence=confidence,
             ending=ending,
             kind=context.settings.kind,
-            usage=summary.usage(context, self._seconds()),
+            usage=summary.usage(context, self.seconds),
             candidates=candidates,
             votes=summary.votes(context),
             forced=best.node.ending == "forced",

@@ -1,48 +1,48 @@
-"""The routes, and the checks that every request passes first."""
+"""The routes, and the process that serves them."""
 
 import asyncio
 import gc
-import hmac
-import ipaddress
 import json
 import socket
 import sys
-from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator
+from contextlib import asynccontextmanager
+from functools import partial
 from typing import Any
 
 import uvicorn
 from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
-from starlette.requests import ClientDisconnect, Request
+from starlette.requests import Request
 from starlette.responses import JSONResponse, Response, StreamingResponse
 from starlette.routing import Route
-from starlette.types import Receive, Scope, Send
 
 from uarcs.api.solver import Solver
 from uarcs.core.errors import UarcsError
 from uarcs.core.tasks import cancel_all
 from uarcs.monitoring.monitor import Monitor
 from uarcs.monitoring.store import Store
-from uarcs.server.completion import Completion, json_response
-from uarcs.server.errors import Refusal, as_refusal, blaming_the_request, without_folders
-from uarcs.server.requests import Chat, Feedback, Limits
+from uarcs.server.bodies import read_json
+from uarcs.server.chat_completions import ChatCompletions
+from uarcs.server.errors import Refusal
+from uarcs.server.front import Front
+from uarcs.server.requests import Feedback, Limits
+from uarcs.server.runner import Runner, is_loopback
 
 __all__ = ["Limits", "Service", "run"]
 
+_FRONTS = (ChatCompletions,)
 _SAMPLES_LISTED = 200
 
 
 class Service:
-    def __init__(self, solver: Solver, limits: Limits, monitor: Monitor) -> None:
-        self._solver, self._limits, self._monitor = solver, limits, monitor
-        self._given_model = solver.load().info.name
-        self._model = without_folders(self._given_model)
-        self._in_flight = 0
-        monitor.metrics.in_flight.set_function(lambda: self._in_flight)
+    def __init__(
+        self, solver: Solver, limits: Limits, monitor: Monitor, fronts: Iterable[type[Front]] = _FRONTS
+    ) -> None:
+        self._monitor, self._runner = monitor, Runner(solver, limits, monitor)
         routes = [
-            Route("/v1/chat/completions", self, methods=["POST"]),
+            *(Route(each.path, partial(self._runner.endpoint, each), methods=["POST"]) for each in fronts),
             Route("/v1/models", self._models),
             Route("/v1/models/{name:path}", self._models),
             Route("/v1/feedback", self._feedback, methods=["POST"]),
@@ -51,70 +51,29 @@ class Service:
             Route("/metrics", self._metrics),
             Route("/health", _health),
         ]
-        handlers: dict[Any, Any] = dict.fromkeys((Refusal, UarcsError, HTTPException), self._refuse)
+        handlers: dict[Any, Any] = dict.fromkeys((Refusal, UarcsError, HTTPException), self._runner.refuse)
         self.app = Starlette(routes=routes, exception_handlers=handlers, lifespan=self._lifespan)
 
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        """A chat request holds its place until its reply has been sent."""
-        request = Request(scope, receive)
-        self._admit(request)
-        if self._in_flight >= self._limits.requests:
-            raise Refusal(429, "The server is full; try again shortly.", code="rate_limit_exceeded")
-        self._in_flight += 1
-        try:
-            chat = await Chat.read(request)
-            self._check_model(chat.model)
-            with blaming_the_request():
-                options = chat.options(self._limits, self._solver.options)
-            await Completion(self._solver, self._monitor, chat, options, self._model)(scope, receive, send)
-        except ClientDisconnect:
-            pass
-        except Exception as error:
-            raise as_refusal(error) from None
-        finally:
-            self._in_flight -= 1
-
-    def _admit(self, request: Request) -> None:
-        if key := self._limits.api_key:
-            if not hmac.compare_digest(
-                request.headers.get("authorization", "").encode(), f"Bearer {key}".encode()
-            ):
-                raise Refusal(401, "The API key is missing or wrong.", code="invalid_api_key")
-        # With no key, a web page that the user visits must not be able to spend through this port.
-        elif not _is_loopback(request.url.hostname or "") or "origin" in request.headers:
-            raise Refusal(403, "Without UARCS_API_KEY, only programs that ask for localhost are served.")
-
-    def _check_model(self, name: str | None) -> None:
-        if name not in (None, "uarcs", self._model, self._given_model):
-            raise Refusal(404, f"This server has the model {self._model!r} only.", "model", "model_not_found")
-
-    async def _refuse(self, _: Request, error: Exception) -> Response:
-        refusal = as_refusal(error)
-        self._monitor.metrics.errors.labels(str(refusal.status)).inc()
-        return json_response(
-            refusal.body, refusal.status, {"Retry-After": "1"} if refusal.status == 429 else None
-        )
-
     async def _models(self, request: Request) -> Response:
-        self._admit(request)
-        self._check_model(request.path_params.get("name"))
-        card = {"id": self._model, "object": "model", "created": 0, "owned_by": "uarcs"}
+        self._runner.admit(request)
+        self._runner.check_model(request.path_params.get("name"))
+        card = {"id": self._runner.model, "object": "model", "created": 0, "owned_by": "uarcs"}
         return JSONResponse(card if request.path_params else {"object": "list", "data": [card]})
 
     async def _feedback(self, request: Request) -> Response:
-        self._admit(request)
-        feedback = await Feedback.read(request)
+        self._runner.admit(request)
+        feedback = Feedback.parse(await read_json(request))
         if verdict := await self._query(lambda store: store.label(feedback.id, feedback.answer)):
             return JSONResponse(verdict)
         raise Refusal(404, "No request with that id is on record here.", "id")
 
     async def _samples(self, request: Request) -> Response:
-        self._admit(request)
+        self._runner.admit(request)
         rows = await self._query(lambda store: store.unlabelled(_SAMPLES_LISTED))
         return StreamingResponse(_row_by_row(rows), media_type="application/json")
 
     async def _audit(self, request: Request) -> Response:
-        self._admit(request)
+        self._runner.admit(request)
         return JSONResponse({"data": await self._query(Store.audit)})
 
     async def _query[Value](self, read: Callable[[Store], Value]) -> Value:
@@ -123,7 +82,7 @@ class Service:
         return await self._monitor.query(read)
 
     async def _metrics(self, request: Request) -> Response:
-        self._admit(request)
+        self._runner.admit(request)
         return Response(await self._monitor.exposition(), media_type=CONTENT_TYPE_LATEST)
 
     @asynccontextmanager
@@ -137,8 +96,8 @@ class Service:
 
 
 def run(solver: Solver, limits: Limits, monitor: Monitor, host: str, port: int) -> None:
-    """Until a signal. Requests in flight are then answered before it returns."""
-    if not limits.api_key and not _is_loopback(host):
+    """Serve until a signal comes, and then answer the requests in flight before returning."""
+    if not limits.api_key and not is_loopback(host):
         raise UarcsError(f"Serving on {host} would let anyone spend your compute; set UARCS_API_KEY first.")
     service = Service(solver, limits, monitor)
     with socket.create_server(
@@ -163,9 +122,3 @@ def _row_by_row(rows: list[dict[str, Any]]) -> Iterator[str]:
     for number, row in enumerate(rows):
         yield ", " * bool(number) + json.dumps(row)
     yield "]}"
-
-
-def _is_loopback(host: str) -> bool:
-    with suppress(ValueError):
-        return ipaddress.ip_address(host).is_loopback
-    return host == "localhost"

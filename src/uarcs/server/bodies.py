@@ -20,13 +20,7 @@ class Body(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
     @classmethod
-    async def read(cls, request: Request) -> Self:
-        try:
-            # Pydantic's own parser refuses half an emoji, which a client that shortens text can send.
-            data = json.loads(await _received(request))
-        except (ValueError, RecursionError) as error:
-            raise Refusal(400, f"The body is not valid JSON: {error}.") from None
-        _check_shape(data)
+    def parse(cls, data: Any) -> Self:
         try:
             return cls.model_validate(data)
         except ValidationError as error:
@@ -36,7 +30,18 @@ class Body(BaseModel):
             raise Refusal(400, f"{f'`{param}`' if param else 'The body'}: {cause}.", param) from None
 
 
+async def read_json(request: Request) -> Any:
+    try:
+        # Pydantic's own parser refuses half an emoji, which a client that shortens text can send.
+        data = json.loads(await _received(request))
+    except (ValueError, RecursionError) as error:
+        raise Refusal(400, f"The body is not valid JSON: {error}.") from None
+    _check_shape(data)
+    return data
+
+
 async def _received(request: Request) -> bytearray:
+    # Starlette's `max_body_size` would answer in plain text, and not in the API's shape of error.
     too_large = Refusal(413, f"The body may have at most {_MOST_BYTES:,} bytes.")
     if int(request.headers.get("content-length", 0)) > _MOST_BYTES:
         raise too_large

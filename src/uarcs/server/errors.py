@@ -34,7 +34,7 @@ def without_folders(text: str) -> str:
 
 @contextmanager
 def blaming_the_request() -> Iterator[None]:
-    """Around checks of what the client asked for. Anywhere else a `UarcsError` is the operator's."""
+    """Put this around checks of what the client asked for. Anywhere else a `UarcsError` is the operator's."""
     try:
         yield
     except UpstreamError, PromptTooLong:
