@@ -14,7 +14,7 @@ class Option:
     help: str
     metavar: str | None = None
     default: Any = None
-    bounds: Mapping[str, float] = field(default_factory=dict)
+    bounds: Mapping[str, Any] = field(default_factory=dict)
     """They have the names that pydantic gives them: ge, gt and le."""
     commands: tuple[str, ...] = COMMANDS
     """An option that no command takes is for Python only."""
@@ -38,3 +38,7 @@ def declared(model: type) -> dict[str, Option]:
         plain = next((each for each in (bool, int, float) if hint == each | None), option.plain_type)
         options[name] = replace(option, plain_type=plain)
     return options
+
+
+def taken_by(command: str, options: Mapping[str, Option]) -> dict[str, Option]:
+    return {name: option for name, option in options.items() if command in option.commands}

@@ -174,8 +174,5 @@ def _validators() -> dict[str, TypeAdapter[Any]]:
     from uarcs.search.running import Strategy
 
     hints = get_type_hints(Options, localns={"Kind": Kind, "Strategy": Strategy}, format=Format.FORWARDREF)
-    config = ConfigDict(allow_inf_nan=False)
-    return {
-        name: TypeAdapter(Annotated[hints[name], Field(**option.bounds)], config=config)
-        for name, option in OPTIONS.items()
-    }
+    bounded: dict[str, Any] = {name: Annotated[hints[name], Field(**OPTIONS[name].bounds)] for name in hints}
+    return {name: TypeAdapter(hint, config=ConfigDict(allow_inf_nan=False)) for name, hint in bounded.items()}

@@ -9,7 +9,6 @@ from uarcs.cli.advise import advise
 from uarcs.cli.evaluate import evaluate
 from uarcs.cli.fit import fit
 from uarcs.cli.serve import serve
-from uarcs.cli.shared import Command, with_flags
 from uarcs.cli.solve import solve
 from uarcs.cli.trace import trace
 from uarcs.core.errors import UarcsError
@@ -22,16 +21,12 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-_COMMANDS: dict[str, Command] = {
-    "solve": solve,
-    "fit": fit,
-    "eval": evaluate,
-    "advise": advise,
-    "trace": trace,
-    "serve": serve,
-}
-for name, command in _COMMANDS.items():
-    app.command(name)(with_flags(name, command))
+app.command()(solve)
+app.command()(fit)
+app.command("eval")(evaluate)
+app.command()(advise)
+app.command()(trace)
+app.command()(serve)
 
 
 def main() -> None:

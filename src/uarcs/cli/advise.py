@@ -8,6 +8,7 @@ from typer import Argument, Option
 from uarcs.cli import shared
 
 
+@shared.takes("advise")
 def advise(
     runs: Annotated[list[Path], Argument(metavar="DIR...", help="What `uarcs eval` wrote, for each model.")],
     accuracy: Annotated[

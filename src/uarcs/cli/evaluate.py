@@ -7,41 +7,39 @@ from typing import Annotated, Any
 
 from typer import Option
 
+from uarcs.api.declaration import Option as Flag
 from uarcs.cli import shared
 
 
+@shared.takes(
+    "eval",
+    strategies=Flag(
+        "Repeatable. Default: greedy and the votes, up to --depth.",
+        "SPEC",
+        flag="--strategy",
+        plain_type=list[str],
+    ),
+    budgets=Flag("Hard cap for one question. Repeatable.", "TOKENS", flag="--budget", plain_type=list[int]),
+    mean_budgets=Flag(
+        "Target average. Needs a profile. Repeatable.", "TOKENS", flag="--mean-budget", plain_type=list[int]
+    ),
+    depth=Flag(
+        "Draw N samples and average over their orders. Default: 8 without --strategy.", "N", plain_type=int
+    ),
+    orders=Flag("How many orders.", "N", 16, plain_type=int),
+    limit=Flag("Take N of the questions, at random.", "N", plain_type=int),
+    pool=Flag("Replay these samples of DATA's questions.", "FILE", plain_type=Path),
+    concurrency=Flag("Questions at once. Default: 32.", "N", plain_type=int),
+    **shared.COLUMNS,
+)
 def evaluate(
     data: shared.Data,
-    strategy: Annotated[
-        list[str] | None,
-        Option(metavar="SPEC", help="Repeatable. Default: greedy and the votes, up to --depth."),
-    ] = None,
-    budget: Annotated[
-        list[int] | None, Option(metavar="TOKENS", help="Hard cap for one question. Repeatable.")
-    ] = None,
-    mean_budget: Annotated[
-        list[int] | None, Option(metavar="TOKENS", help="Target average. Needs a profile. Repeatable.")
-    ] = None,
-    depth: Annotated[
-        int | None,
-        Option(
-            metavar="N", help="Draw N samples and average over their orders. Default: 8 without --strategy."
-        ),
-    ] = None,
-    orders: Annotated[int, Option(metavar="N", help="How many orders.")] = 16,
-    limit: Annotated[int | None, Option(metavar="N", help="Take N of the questions, at random.")] = None,
     out: Annotated[Path, Option(metavar="DIR", help="For the report, the results and the samples.")] = Path(
         "eval"
     ),
     dry_run: Annotated[bool, Option("--dry-run", help="Only estimate tokens, money and time.")] = False,
     grader: shared.Grader = None,
-    pool: Annotated[
-        Path | None, Option(metavar="FILE", help="Replay these samples of DATA's questions.")
-    ] = None,
     timed: Annotated[int, Option(min=0, metavar="N", help="Also time N questions, alone and live.")] = 0,
-    question_column: shared.Column = None,
-    answer_column: shared.Column = None,
-    concurrency: Annotated[int | None, Option(metavar="N", help="Questions at once. Default: 32.")] = None,
     as_json: shared.Json = False,
     **options: Any,
 ) -> None:
@@ -50,18 +48,6 @@ def evaluate(
     from uarcs.cli.progress import progress_bar
     from uarcs.evaluation import evaluate as evaluations
 
-    options |= {
-        "strategies": strategy,
-        "budgets": budget,
-        "mean_budgets": mean_budget,
-        "depth": depth,
-        "orders": orders,
-        "limit": limit,
-        "pool": pool,
-        "question_column": question_column,
-        "answer_column": answer_column,
-        "concurrency": concurrency,
-    }
     if dry_run:
         estimate, served = evaluations.dry_run(data, **options), bool(options.get("base_url"))
         print(json.dumps(asdict(estimate)) if as_json else eval_display.estimate_text(estimate, served))
@@ -70,12 +56,7 @@ def evaluate(
     gc.set_threshold(100_000)
     with shared.resumable(), progress_bar("questions") as show:
         evaluation = evaluations.evaluate(
-            data,
-            out=out,
-            grader=grader,
-            timed=timed,
-            watch=lambda progress: show("Evaluating", *progress),
-            **options,
+            data, out=out, grader=grader, timed=timed, watch=lambda done: show("Evaluating", *done), **options
         )
     if as_json:
         setup = evaluation.setup

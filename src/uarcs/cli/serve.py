@@ -4,7 +4,10 @@ from typing import Annotated, Any
 
 from typer import Option
 
+from uarcs.cli import shared
 
+
+@shared.takes("serve")
 def serve(
     host: Annotated[
         str, Option(metavar="ADDRESS", help="Any but loopback needs UARCS_API_KEY.")

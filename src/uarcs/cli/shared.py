@@ -9,7 +9,8 @@ from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
-from uarcs.api import declaration
+from uarcs.api.declaration import Option as Flag
+from uarcs.api.declaration import taken_by
 from uarcs.api.options import OPTIONS
 from uarcs.api.set_up import SET_UP
 from uarcs.core.errors import UarcsError
@@ -24,7 +25,7 @@ Data = Annotated[
         "gsm8k, math500, humaneval, mbpp, arc-challenge or bbh-logic.",
     ),
 ]
-Column = Annotated[str | None, Option(metavar="NAME", help="Default: detected.")]
+COLUMNS = dict.fromkeys(("question_column", "answer_column"), Flag("Default: detected.", "NAME"))
 Grader = Annotated[
     str | None,
     Option(
@@ -34,27 +35,29 @@ Grader = Annotated[
 Json = Annotated[bool, Option("--json", help="Print one JSON object and nothing else.")]
 
 
-def with_flags(name: str, command: Command) -> Command:
-    """Adds a flag for each option that is declared for the command, unless it has a parameter of that name.
+def takes(name: str, **further: Flag) -> Callable[[Command], Command]:
+    """Gives a command flags for the options declared for `name`, and the `further` ones of its own.
 
-    The flags that the user gives reach the command's `**options`, ready for the Python API.
+    Those that the user gives reach its `**options`, ready for the Python API. A parameter that the command
+    names itself replaces the declared option.
     """
-    own = inspect.signature(command).parameters
-    flags = {
-        keyword: _flag(keyword, option)
-        for keyword, option in (SET_UP | OPTIONS).items()
-        if name in option.commands and keyword not in own
-    }
+    flags = further | taken_by(name, SET_UP | OPTIONS)
 
-    @wraps(command)
-    def run(**given: Any) -> None:
-        if given.get("prices"):
-            given["prices"] = _prices(given["prices"])
-        command(**{keyword: value for keyword, value in given.items() if keyword in own or value is not None})
+    def decorate(command: Command) -> Command:
+        own = inspect.signature(command).parameters
 
-    named = [each for each in own.values() if each.kind is not each.VAR_KEYWORD]
-    run.__signature__ = inspect.Signature([*named, *flags.values()])  # type: ignore[attr-defined]
-    return run
+        @wraps(command)
+        def run(**given: Any) -> None:
+            if given.get("prices"):
+                given["prices"] = _prices(given["prices"])
+            command(**{key: value for key, value in given.items() if key in own or value is not None})
+
+        named = [each for each in own.values() if each.kind is not each.VAR_KEYWORD]
+        added = [_parameter(key, flag) for key, flag in flags.items() if key not in own]
+        run.__signature__ = inspect.Signature(named + added)  # type: ignore[attr-defined]
+        return run
+
+    return decorate
 
 
 @contextmanager
@@ -66,11 +69,11 @@ def resumable() -> Iterator[None]:
         raise Exit(130) from None
 
 
-def _flag(keyword: str, option: declaration.Option) -> inspect.Parameter:
+def _parameter(keyword: str, option: Flag) -> inspect.Parameter:
     # The default is only shown. Passing it would override the value that a profile fixes.
     default = "" if option.default is None else f" Default: {option.default}."
     flag = Option(*filter(None, [option.flag]), metavar=option.metavar, help=option.help + default)
-    annotation = Annotated[option.plain_type | None, flag]
+    annotation: Any = Annotated[option.plain_type | None, flag]
     return inspect.Parameter(keyword, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
 
 

@@ -11,6 +11,7 @@ from uarcs.core.defaults import DEFAULT_MODEL, MOST_QUESTION_CHARS
 from uarcs.core.errors import UarcsError
 
 
+@shared.takes("solve")
 def solve(
     question: Annotated[str, Argument(metavar="QUESTION", help="The question; - reads standard input.")],
     chat: Annotated[bool, Option("--chat", help="QUESTION is a JSON list of chat messages.")] = False,

@@ -17,7 +17,7 @@ from uarcs.search.result import Usage
 
 TYPICAL_SHARE_OF_CAP = 0.4
 SERVED_TOKENS_A_SECOND = 50
-"""For one call. A guess: measuring it would cost money."""
+"""This is a guess at the speed of one call, since measuring it would cost money."""
 
 _CHARS_PER_TOKEN, _TEMPLATE_TOKENS = 3.5, 30
 _PROBE_QUESTIONS, _PROBE_TOKENS = 4, 8

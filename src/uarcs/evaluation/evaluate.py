@@ -10,6 +10,7 @@ from typing import Any, cast
 
 from uarcs.api.assembly import prepared, usual_cap
 from uarcs.api.blocking import run_cancellable
+from uarcs.api.declaration import taken_by
 from uarcs.api.models import Model
 from uarcs.api.options import OPTIONS, Options
 from uarcs.api.set_up import SET_UP
@@ -32,11 +33,7 @@ from uarcs.storage.journal import Memo
 from uarcs.verifiers.unit_tests import UnitTests
 
 QUESTIONS_AT_ONCE = 32
-_SERVED = [
-    name
-    for name, option in (SET_UP | OPTIONS).items()
-    if {"eval", "serve"} <= set(option.commands) and name != "seed"
-]
+_SERVED = [name for name in taken_by("eval", taken_by("serve", SET_UP | OPTIONS)) if name != "seed"]
 """`uarcs advise` repeats these in the `serve` command that it prints. A seed would fix every reply."""
 
 

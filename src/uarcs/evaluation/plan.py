@@ -32,7 +32,7 @@ class Plan:
     question_column: str | None = None
     answer_column: str | None = None
     notes: list[str] = field(default_factory=list, init=False)
-    """On the rows that were left out, once the questions have been read."""
+    """They say which rows were left out, once the questions have been read."""
 
     def __post_init__(self) -> None:
         if isinstance(self.strategies, str):
@@ -59,7 +59,7 @@ class Plan:
         return [replace(each, kind=kind or each.kind or detect_kind(each.question)) for each in chosen]
 
     def pooled(self, kind: Kind | None) -> list[ImportedSamples] | None:
-        """None where the samples are to come from a model."""
+        """Returns None where the samples are to come from a model."""
         if self.pool:
             if not (records := pool_records(Path(self.pool))):
                 raise UarcsError(f"{self.pool} holds no samples; give each JSON record a list of `samples`.")

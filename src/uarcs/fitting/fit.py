@@ -7,6 +7,7 @@ from typing import Any, get_args
 
 from uarcs.answers import Kind
 from uarcs.api.blocking import run_cancellable
+from uarcs.api.declaration import taken_by
 from uarcs.api.options import OPTIONS, checked
 from uarcs.api.set_up import SET_UP
 from uarcs.api.solver import Solver
@@ -26,9 +27,6 @@ from uarcs.fitting.trials import run_trials
 from uarcs.profiles.profile import EncoderName, Profile
 from uarcs.storage.files import replace_run
 from uarcs.strategies import parse_strategy
-
-_SET_UP = [name for name, option in SET_UP.items() if "fit" in option.commands and name != "model"]
-_OPTIONS = [name for name, option in OPTIONS.items() if "fit" in option.commands]
 
 
 def fit(
@@ -55,8 +53,8 @@ def fit(
     Rollouts are recorded in `recording`, by default `out/recording`, so a second call resumes the first.
     Another profile that `out` holds is kept, in a folder that the manifest's notes name.
     """
-    set_up = {name: given_options.pop(name, None) for name in _SET_UP}
-    options, base_url = checked(given_options, _OPTIONS), set_up["base_url"]
+    set_up = {name: given_options.pop(name, None) for name in taken_by("fit", SET_UP) if name != "model"}
+    options, base_url = checked(given_options, taken_by("fit", OPTIONS)), set_up["base_url"]
     if any(parse_strategy(spec).name in ("compute-optimal", "cascade") for spec in compare):
         raise UarcsError("compute-optimal and cascade cannot be in the table; compare other strategies.")
     if encoder == "text" or (base_url and not encoder):

@@ -2,7 +2,7 @@
 
 import secrets
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal, cast
+from typing import TYPE_CHECKING, Annotated, Any, Literal, cast
 
 from pydantic import Field, create_model
 
@@ -51,11 +51,17 @@ _CLIENT_FIELDS: dict[str, Any] = {
     for name, option in OPTIONS.items()
     if option.client
 }
-ClientOptions = create_model("ClientOptions", __base__=Body, **_CLIENT_FIELDS)
-"""A body with a field for each option that a client may set. The solver checks their bounds."""
+if TYPE_CHECKING:
+
+    class ClientOptions(Body):
+        def __getattr__(self, name: str) -> Any: ...
+
+else:
+    # It has a field for each option that a client may set. The solver checks their bounds.
+    ClientOptions = create_model("ClientOptions", __base__=Body, **_CLIENT_FIELDS)
 
 
-class Chat(ClientOptions):  # type: ignore[misc, valid-type]
+class Chat(ClientOptions):
     model: str | None = None
     messages: list[dict[str, Any]]
     stream: bool | None = False
