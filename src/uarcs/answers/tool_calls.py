@@ -11,7 +11,7 @@ _CALLS = '{"tool_calls": ['
 
 
 def tool_calls_in(text: str) -> list[dict[str, Any]] | None:
-    """In OpenAI's form, or None for a reply in words."""
+    """A reply's tool calls in OpenAI's form, or None for a reply in words."""
     calls = segments_of(text).tool_calls
     try:
         return None if calls is None else list(json.loads(calls))

@@ -48,7 +48,7 @@ class _Worker:
 
 class ClusterBackend:
     def __init__(self, address: str, workers: int | None, load: Callable[[], Backend]) -> None:
-        """By default a worker for each GPU or, with none, for each machine."""
+        """By default there is a worker for each GPU or, with none, for each machine."""
         self._connected_here = not ray.is_initialized()
         if self._connected_here:
             try:

@@ -59,7 +59,7 @@ class Prompt:
 
     @property
     def thinking(self) -> bool | None:
-        """Where the thinking switch is set."""
+        """How the thinking switch is set, or None if it is left to the model."""
         switch: bool | None = self.extras.get(TEMPLATE_SWITCHES, {}).get("enable_thinking")
         return switch
 
@@ -88,15 +88,15 @@ class Request:
     """Given the new text so far, whether it is enough. Once true, it must stay true as the text grows."""
     states: bool = False
     logprobs: bool = False
-    """Wanted even where they cost something."""
+    """Logprobs are wanted even where they cost something."""
     live: bool = False
     """Someone is waiting to see the text as it comes, or will want it if the call is cancelled."""
     temperature_given: bool = False
-    """By the user, so the call cannot do without it."""
+    """The user gave the temperature, so the call cannot do without it."""
     question: int = 0
     """The same for the calls of one search. Searches share a server's connections evenly."""
     proceed: Callable[[], None] | None = None
-    """For a backend that queues calls to call just before it sends one. It raises to withdraw the call."""
+    """A backend that queues calls runs this just before it sends one. It raises to withdraw the call."""
 
     @property
     def prefix(self) -> tuple[int, ...]:

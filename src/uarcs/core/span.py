@@ -53,12 +53,12 @@ class Span:
 
     @staticmethod
     def join(spans: list[Span]) -> Span:
-        """Without their states."""
+        """Join spans into one, leaving out their states."""
         columns = ("ids", "pieces", "entropies", "logprobs")
         return Span(*(tuple(chain.from_iterable(getattr(span, name) for span in spans)) for name in columns))  # type: ignore[arg-type]
 
     def pooled_states(self) -> NDArray[np.float16] | None:
-        """Their mean and the last of them."""
+        """The mean of the tokens' states, and the last token's."""
         if self.states is None:
             return None
         return np.stack((self.states.mean(0, dtype=np.float32).astype(np.float16), self.states[-1]))

@@ -70,7 +70,7 @@ def _command(command: Command) -> Grader:
 class JudgeGrader:
     def __init__(self, judge: Judge, pass_mark: int, solver: Solver, model: str | None) -> None:
         self.tokens: list[int] = []
-        """Read and generated, by call."""
+        """Each call read and generated this many tokens."""
         self._judge, self._pass_mark = judge, pass_mark
         self._solver = Solver(solver.other_model(model) if model else solver.load(), profile=NO_PROFILE)
 

@@ -19,7 +19,7 @@ def is_correct(problem: Problem, answer: str | None) -> bool:
 
 
 def quick_verdict(problem: Problem, answer: str) -> bool | None:
-    """None where it takes algebra or the sandbox, which block."""
+    """The verdict, or None where it takes algebra or the sandbox, which block."""
     if problem.task:
         return None
     return AnswerFormat.for_question(problem.question, problem.kind).compare_quickly(key_of(problem), answer)

@@ -40,7 +40,7 @@ class Problem:
     answer: str | None
     kind: Kind | None
     task: Task | None = None
-    """For a program: the tests that grade it, which search never sees."""
+    """These tests grade a program. Search never sees them."""
 
 
 def read_problems(

@@ -19,7 +19,7 @@ class Layout(NamedTuple):
     slots: NDArray[np.int32]
     """The cache slot of every position of every sequence, one sequence after another."""
     row_starts: NDArray[np.int64]
-    """Per row: where its sequence starts in `slots`."""
+    """Each row's sequence starts at this index of `slots`."""
     positions: NDArray[np.int64]
 
 
@@ -30,9 +30,9 @@ Attend = Callable[[Tensor, Rotation, Tensor, Any, float, int], Tensor]
 
 class PagedBatch(NamedTuple):
     cache: list[Tensor]
-    """Indexed by layer, head, slot, key or value, channel."""
+    """The cache is indexed by layer, head, slot, key or value, channel."""
     layout: Any
-    """In the form that `attend` takes."""
+    """The layout has the form that `attend` takes."""
     attend: Attend
 
 

@@ -62,7 +62,7 @@ def make_runner(
 
 
 def _move_to_accelerator(model: Any) -> torch.device | None:
-    """None where there is none, or it has no room for the weights."""
+    """Return the accelerator, or None if there is none or it has no room for the weights."""
     if device := torch.accelerator.current_accelerator(check_available=True):
         try:
             model.to(device)
@@ -74,7 +74,7 @@ def _move_to_accelerator(model: Any) -> torch.device | None:
 
 
 def _with_room(make: Callable[[int], Runner], cache_bytes: int) -> Runner:
-    """With as much of the cache as fits."""
+    """Make the runner with as much of the cache as fits."""
     for size in (cache_bytes >> halvings for halvings in range(_MOST_HALVINGS + 1)):
         with suppress(torch.OutOfMemoryError):
             runner = make(size)

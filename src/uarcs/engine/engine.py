@@ -47,7 +47,7 @@ class Job:
 class _Step(NamedTuple):
     jobs: list[Job]
     positions: list[int]
-    """Of the token that each row yields."""
+    """Each row yields the token at this position of its sequence."""
     wait: Callable[[], Drawn]
 
 

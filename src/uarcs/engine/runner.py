@@ -20,7 +20,7 @@ class Predictions(NamedTuple):
     """Whose prediction each row is. A sequence's rows are in order, starting at its `wanted` position."""
     logits: Tensor
     states: Tensor
-    """Indexed by row, kept layer, channel."""
+    """The states are indexed by row, kept layer, channel."""
 
 
 class Drawn(NamedTuple):

@@ -50,7 +50,7 @@ def pick(
 
 
 def entropy_and_logprob(logits: Tensor, tokens: Tensor) -> tuple[Tensor, Tensor]:
-    """In nats, over the whole vocabulary, before temperature."""
+    """Both are in nats, over the whole vocabulary, before temperature."""
     logprobs = logits.log_softmax(-1).clamp_(min=torch.finfo(logits.dtype).min)
     return -logits.softmax(-1).mul_(logprobs).sum(-1), logprobs.gather(1, tokens[:, None])[:, 0]
 

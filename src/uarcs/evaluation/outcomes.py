@@ -22,7 +22,7 @@ class GradeCache:
 
     def __init__(self, problem: Problem, grader: Grader | None, setbacks: Setbacks) -> None:
         self.verdicts: dict[Node, bool | None] = {}
-        """None where a judge gave no verdict, or could not be asked."""
+        """A verdict is None where a judge gave no verdict, or could not be asked."""
         self._problem, self._grader, self._setbacks = problem, grader, setbacks
         self._by_content: dict[str | None, bool | None] = {None: False}
 

@@ -29,7 +29,7 @@ def revision_flips(problems: Sequence[Problem], results: Sequence[Result]) -> Fl
 
 
 def count_flips(changes: list[tuple[bool, bool]]) -> Flips:
-    """From whether each answer was right before its revision, and after."""
+    """Count the flips, given whether each answer was right before its revision and after."""
     right_revised = sum(before for before, _ in changes)
     return Flips(
         right_revised,

@@ -16,7 +16,7 @@ _LONGEST_ASSERT_LINES = 30
 
 
 def visible_tests(question: str) -> list[str]:
-    """In order. An example that cannot be read as a test is left out."""
+    """The tests that a question shows, in order. An example that cannot be read as a test is left out."""
     lines = question.splitlines()
     tests: list[str] = []
     setup: list[str] = []
@@ -97,7 +97,7 @@ def _raising_test(expression: ast.expr, traceback: list[str]) -> str | None:
 
 
 def _first_statement(lines: list[str]) -> ast.stmt | None:
-    """From as few of the lines as make one."""
+    """The statement is read from as few of the lines as make one."""
     for end in range(1, len(lines) + 1):
         if tree := parse("\n".join(lines[:end])):
             return tree.body[0] if tree.body else None

@@ -8,7 +8,7 @@ from uarcs.core.errors import UarcsError
 
 @dataclass(frozen=True)
 class Limits:
-    """For the program and all its tests together. It always has one process with one thread."""
+    """These limits cover the program and all its tests together. It has one process with one thread."""
 
     seconds: float = 5.0
     memory_bytes: int = 512 * 2**20

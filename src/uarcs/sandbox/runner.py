@@ -55,7 +55,7 @@ class Run:
         return [record for record in self.records if record[0] in ("passed", "failed")]
 
     def report(self, count: int) -> Report:
-        """Of `count` tests. Those that the run did not finish fail."""
+        """The report covers `count` tests. Those that the run did not finish fail."""
         verdicts, ending = self.verdicts[:count], self.ending
         outcomes = [Outcome(kind == "passed", message) for kind, message, _ in verdicts]
         behaviour = [returned for _, _, returned in verdicts]

@@ -164,7 +164,7 @@ class Context:
         return await self.sampler.sample(self, count, temperature, below)
 
     async def sample_up_to(self, total: int) -> list[Node]:
-        """As many as bring the solutions in hand to `total`."""
+        """Draw as many samples as bring the solutions in hand to `total`."""
         return await self.sample(max(total - len(self.pool), 0))
 
     async def score(self, nodes: Sequence[Node]) -> list[float]:

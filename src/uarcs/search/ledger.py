@@ -37,7 +37,7 @@ class Grant:
     strict: bool = False
     tokens: int = 0
     reply: CallRecord = field(default_factory=lambda: CallRecord(exact=True))
-    """Replaced by a fresh one when a call is made."""
+    """A fresh record takes its place when a call is made."""
     used: int | None = None
     """It is set in place of a reply, where one grant covers many calls."""
     decided: asyncio.Event = field(default_factory=asyncio.Event)

@@ -28,7 +28,7 @@ class BilledPrompt:
     ledger: Ledger
     max_tokens: int
     kept_free: int = 0
-    """Of the context, for forcing an answer."""
+    """This many tokens of the context are kept for forcing an answer."""
     elastic: bool = False
     """`max_tokens` is a default, and may be raised."""
     solves: bool = True
@@ -90,7 +90,7 @@ class BilledPrompt:
         self.max_tokens, self.elastic = at, False
 
     def make_room(self, at_once: bool = False) -> None:
-        """For a model that thinks. Text that is shown as it comes gets it `at_once`: it has no second try."""
+        """Raise the cap if the model thinks, or `at_once` for shown text, which has no second try."""
         if self.remote and (at_once or self.thinks):
             self.raise_cap(RAISED_CAP)
 

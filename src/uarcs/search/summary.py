@@ -56,7 +56,7 @@ def notes(context: Context, candidates: list[Candidate]) -> list[str]:
 
 
 def reasons(errors: Iterable[UpstreamError]) -> str:
-    """As the end of a note."""
+    """The distinct reasons for some failures, worded as the end of a note."""
     return "; ".join(sorted({error.public[0].lower() + error.public[1:].rstrip(".") for error in errors}))
 
 

@@ -13,9 +13,9 @@ from uarcs.search.source import BilledPrompt
 class Tree:
     def __init__(self, pool: SolutionSet, settings: Settings) -> None:
         self.sources: dict[Node, BilledPrompt] = {}
-        """By root."""
+        """Each root has the prompt and the model that its solutions come from."""
         self.revises: dict[Node, Node] = {}
-        """For a root whose prompt asks for a revision, the solution to be revised."""
+        """A root whose prompt asks for a revision maps to the solution to be revised."""
         self.nodes: list[Node] = []
         self.actions: dict[Node, str] = {}
         self.pruned: set[Node] = set()

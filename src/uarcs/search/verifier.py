@@ -17,9 +17,9 @@ from uarcs.search.tree import Tree
 @dataclass(frozen=True)
 class Score:
     value: float
-    """From 0 to 1: how likely a solution is right, or a step is to lead to one that is."""
+    """The value, from 0 to 1, says how likely a solution is right, or a step is to lead to one that is."""
     variance: float = 0.0
-    """Among the members of an ensemble."""
+    """The members of an ensemble disagree by this much."""
     tokens: int = 0
     flops: int = 0
     passed: bool = False
@@ -29,7 +29,7 @@ class Score:
     behaviour: str | None = None
     """Solutions with the same behaviour vote together, whatever their text."""
     familiarity: float | None = None
-    """How like the solutions that the verifier was fitted on."""
+    """This is higher the more the solution is like those that the verifier was fitted on."""
 
 
 class SearchView(Protocol):
@@ -75,4 +75,4 @@ class Verifier(ABC):
 
     @abstractmethod
     async def score(self, context: SearchView, nodes: Sequence[Node]) -> Sequence[Score | None]:
-        """None is for a node that it tried and failed to score."""
+        """Score each node. None is for a node that it tried and failed to score."""

@@ -62,7 +62,7 @@ class Spec:
         return self.name in STEERED and not self.options.keys() & {"price", "every", "below"}
 
     def option(self, name: str) -> Any:
-        """As given, or else its default. None if the strategy has no such option."""
+        """The option's value as given, or else its default. None if the strategy has no such option."""
         parameter = _parameters(self.function).get(name)
         return self.options.get(name, parameter and parameter.default)
 

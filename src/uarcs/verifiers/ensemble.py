@@ -16,11 +16,11 @@ class Opinion(NamedTuple):
     value: float
     variance: float
     familiarity: float | None = None
-    """Of a finished solution."""
+    """Only a finished solution has a familiarity."""
 
 
 class Ensemble(Verifier):
-    """Made for one question."""
+    """Each question gets an ensemble of its own."""
 
     scores_steps = True
 

@@ -18,10 +18,10 @@ _totals: WeakKeyDictionary[Node, tuple[float, ...]] = WeakKeyDictionary()
 
 
 class Encoder(Protocol):
-    """Made for one question. The first block describes the topic, and serves to spot unfamiliar questions."""
+    """Each question has its own encoder. Its first block, the topic, serves to spot unfamiliar ones."""
 
     tokens: int
-    """Read so far. None of them is read twice."""
+    """It has read this many tokens so far. None of them is read twice."""
 
     @property
     def flops(self) -> int: ...

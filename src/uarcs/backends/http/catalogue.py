@@ -66,7 +66,7 @@ class Catalogue:
         return Card(model, server, context, facts.get("n_params") or 0, _marks(facts, server))
 
     async def present_marks(self, card: Card) -> dict[str, str]:
-        """As the server gives them now, or none if it cannot say. Callers who come together ask once."""
+        """The marks that the server gives now, if it can say. Callers who come together ask once."""
         if not card.marks.keys() - {"created"}:
             return {}
         loop = asyncio.get_running_loop()

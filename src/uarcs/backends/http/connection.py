@@ -26,9 +26,9 @@ class Connection:
                 "--base-url takes an address such as http://localhost:8000/v1, with no password."
             )
         self.base_url = f"{address.scheme}://{address.netloc}{address.path.rstrip('/')}"
-        """Without its query, which may hold a key."""
+        """The address leaves out the query, which may hold a key."""
         self.root_url = self.base_url.removesuffix("/v1")
-        """Where a server has the routes that are its own."""
+        """A server's own routes lie under this address."""
         self.key = os.environ.get("OPENAI_API_KEY", "").strip()
         self._query = address.query and f"?{address.query}"
         # aiohttp's own reading of the environment would also send passwords from ~/.netrc.

@@ -81,7 +81,7 @@ def settle(completion: dict[str, Any], request: Request, reply: CallRecord) -> N
 
 
 def _words(part: Any) -> str:
-    """Of a string, a part with `text`, or a list of such."""
+    """The text of a string, of a part with `text`, or of a list of such."""
     if isinstance(part, list):
         return "".join(map(_words, part))
     return _words(part.get("text")) if isinstance(part, dict) else str(part or "")

@@ -10,7 +10,7 @@ class Counts(NamedTuple):
 
     prompt: int
     generated: int
-    """With the reasoning."""
+    """The generated tokens include the reasoning."""
     reasoning: int
     stated: bool
     """Neither of the first two had to be worked out."""

@@ -24,7 +24,7 @@ class DeviceLayout(NamedTuple):
     task_count: Tensor
     positions: Tensor
     written: Tensor
-    """Per row: its own slot, or -1 for a row that only pads the batch."""
+    """Each row writes to this slot, which is -1 for a row that only pads the batch."""
     parts: Tensor
     lanes: int
     """Queries in a task's matrix products."""

@@ -40,7 +40,7 @@ def plan_tasks(layout: Layout, most_rows: int, most_pieces: int) -> Tasks:
 
 
 def _common_prefixes(layout: Layout) -> Counts:
-    """Of each row and the next. Two walks through the page tree never meet again, so bisection finds it."""
+    """What each row shares with the next. Walks that part never meet again, so bisection finds it."""
     slots, starts, positions = layout
     low, high = np.zeros(len(starts) - 1, np.int64), np.minimum(positions[:-1], positions[1:]) + 1
     while (low < high).any():
