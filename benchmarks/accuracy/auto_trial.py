@@ -11,6 +11,7 @@ import uarcs
 from benchmarks.shared.comparisons import PRICES, gain_at_equal_tokens, in_points, row_of
 from benchmarks.shared.recorded import COOLER, NO_CAP, RECORDING, SIZES, problems_of
 from uarcs.datasets.problems import Problem
+from uarcs.datasets.setbacks import Setbacks
 from uarcs.evaluation.outcomes import GradeCache
 from uarcs.reports.analysis import gain_over
 from uarcs.samples.replay import ReplaySampler, Samples
@@ -31,7 +32,8 @@ class Trial:
     """One question. Outcomes are whether the answer was right and its tokens, averaged over the orders."""
 
     def __init__(self, problem: Problem, profile: uarcs.Profile, everything: bool) -> None:
-        self.marker, self.profile, self.everything = GradeCache(problem, None), profile, everything
+        self.marker = GradeCache(problem, None, Setbacks())
+        self.profile, self.everything = profile, everything
         self.outcomes = {}
         self.restarts = []
 
