@@ -59,7 +59,11 @@ def strategy_spec(options: Options, profile: Profile | None) -> Spec:
             raise UarcsError("--mean-budget needs a --profile to predict the spend; `uarcs fit` makes one.")
         if spec.name == "auto" and not profile.manifest.decision:
             spec = parse_strategy("uarcs")
-    if "signal" in spec.options and spec.options["signal"] != "entropy" and profile is None:
+    if (
+        "signal" in spec.options
+        and spec.options["signal"] != "entropy"
+        and not (profile and profile.manifest.policy)
+    ):
         raise UarcsError("Every signal but entropy needs a --profile; `uarcs fit` makes one.")
     return spec
 
@@ -121,7 +125,9 @@ async def assemble(
         comparable=asked.answers.comparable,
         logprobs=bool(chosen["logprobs"] or profile),
         states=bool(chosen["states"] or reads_states),
-        cut=partial(learned_cut, profile.weights.boundaries) if profile else first_cut,
+        cut=partial(learned_cut, profile.weights.boundaries)
+        if profile and profile.weights.boundaries.size
+        else first_cut,
         whole_samples=not chosen["trace"] and not verifier and spec.name != "think",
         free_width=_free_width(parts.backend) if alone else 1,
         larger=parts.larger,

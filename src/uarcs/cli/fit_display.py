@@ -42,8 +42,8 @@ def show_card(manifest: Manifest) -> None:
             f"Without a key ({data.questions - data.keyed_questions} questions), right means the majority."
         )
     show_figures(card, console)
-    policy = manifest.policy
-    console.print(f"\nDefault signal: {policy.default_signal}. Alpha: {policy.mixture.alpha}.")
+    if policy := manifest.policy:
+        console.print(f"\nDefault signal: {policy.default_signal}. Alpha: {policy.mixture.alpha}.")
     if manifest.decision and (bar := manifest.decision.doomed_below):
         console.print(f"auto abandons a sample at a step valued under {bar}.")
     console.print(

@@ -4,7 +4,7 @@ import asyncio
 from dataclasses import dataclass
 from functools import partial
 from itertools import cycle, takewhile
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from scipy.optimize import brentq
@@ -20,7 +20,7 @@ from uarcs.fitting.collection import RolloutSampler
 from uarcs.fitting.training import LEAST_QUESTIONS, Trained
 from uarcs.profiles.confidence import logit, sigmoid
 from uarcs.profiles.difficulty import Table
-from uarcs.profiles.policy import BRANCH_WIDTH, Forecast
+from uarcs.profiles.policy import BRANCH_WIDTH, FittedPolicy, Forecast
 from uarcs.profiles.profile import Manifest
 from uarcs.samples.rollouts import Rollouts
 from uarcs.search.result import Result
@@ -49,8 +49,9 @@ async def run_trials(
 ) -> Manifest:
     """With what is left of the budget. A strategy whose trial is too short gets no confidence."""
     manifest = trained.profile.manifest
-    forecast = Forecast(manifest.policy, trained.profile.weights.held_out_steps)
-    least, most = manifest.policy.tokens_per_solution, forecast.tokens(0)
+    policy = cast(FittedPolicy, manifest.policy)
+    forecast = Forecast(policy, trained.profile.weights.held_out_steps)
+    least, most = policy.tokens_per_solution, forecast.tokens(0)
     prices = cycle(
         [forecast.price_for(least + share * (most - least)) for share in _SHARES_OF_STEPS_ACTED_ON]
     )
@@ -90,7 +91,7 @@ async def run_trials(
         seen = [(logit(trial.confidence), trial.right) for trial in own if trial.confidence is not None]
         if (weights := confidence.pop(strategy, None)) and len(seen) >= _LEAST_QUESTIONS:
             confidence[strategy] = [*weights[:-1], weights[-1] + _shift(seen)]
-    policy = manifest.policy.model_copy(
+    policy = policy.model_copy(
         update={"relief": _relief([each for each in stepwise if each.tokens], forecast)}
     )
     table = manifest.table and _with_compared(manifest.table, compared)

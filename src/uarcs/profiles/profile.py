@@ -23,6 +23,7 @@ Floats = NDArray[np.float32]
 EncoderName = Literal["states", "text"]
 
 MANIFEST, _WEIGHTS = "profile.json", "weights.safetensors"
+_OPTIONAL_WEIGHTS = ("step_heads", "boundaries", "difficulty", "held_out_steps")
 
 
 class Scope(BaseModel, frozen=True):
@@ -71,7 +72,8 @@ class Manifest(BaseModel, frozen=True):
     scope: Scope
     data: Data
     encoder: EncoderName
-    policy: FittedPolicy
+    policy: FittedPolicy | None = None
+    """It is absent from a profile that has no step models."""
     vote_power: float
     """A vote counts for its score to this power."""
     confidence: dict[str, list[float]]
@@ -92,6 +94,8 @@ class Manifest(BaseModel, frozen=True):
 
 @dataclass(frozen=True)
 class Weights:
+    """An array is empty where the profile lacks that model, as it may all but those for whole solutions."""
+
     step_heads: Floats
     """It has a row for each head and a column for each feature, with the intercept last."""
     solution_heads: Floats
@@ -157,7 +161,7 @@ class Profile:
                 else "is damaged; run `uarcs fit` again"
             )
             raise UarcsError(f"{folder / MANIFEST} {fix}.") from error
-        arrays = safetensors.numpy.load(stored)
+        arrays = dict.fromkeys(_OPTIONAL_WEIGHTS, np.zeros(0, np.float32)) | safetensors.numpy.load(stored)
         return Profile(manifest, Weights(*(arrays[field.name] for field in fields(Weights))))
 
 

@@ -3,6 +3,7 @@
 from itertools import chain, islice
 from math import inf
 
+from uarcs.core.errors import UarcsError
 from uarcs.core.node import Node
 from uarcs.profiles.policy import (
     ACTIONS,
@@ -40,10 +41,14 @@ async def uarcs(
     """
     if below:
         context.require_scores(of_steps=True)
+    policy = profile.manifest.policy if profile else None
     if profile:
-        policy = profile.manifest.policy
         context.pool.weigh = by_score(profile.manifest.vote_power)
         if mean_budget := context.settings.mean_budget:
+            if policy is None:
+                raise UarcsError(
+                    "This profile has no step models to predict the spend; use auto, or --budget."
+                )
             n, price = Forecast(policy, profile.weights.held_out_steps, k, signal).plan(mean_budget, n)
     scored = context.verifier and context.verifier.scores_steps
     tips = context.fork(context.root, n or 1)
@@ -56,7 +61,7 @@ async def uarcs(
         forks = []
         for tip, step in zip(tips, steps, strict=True):
             reading = Reading.of(step, context.scores)
-            offers = policy.offers(reading, k, signal) if profile else prior_offers(reading, k)
+            offers = policy.offers(reading, k, signal) if policy else prior_offers(reading, k)
             if every or below:
                 due = (every and (step.depth - 1) % every == 0) or (below and reading.value < below)
                 action = _BRANCH if due and offers[_BRANCH].cost <= spare / len(steps) else 0

@@ -22,10 +22,8 @@ class Opinion(NamedTuple):
 class Ensemble(Verifier):
     """Each question gets an ensemble of its own."""
 
-    scores_steps = True
-
     def __init__(self, profile: Profile, question: str) -> None:
-        self._profile = profile
+        self._profile, self.scores_steps = profile, bool(profile.weights.step_heads.size)
         self._encoder = make_encoder(profile.manifest.encoder, question)
         self._billed = (0, 0)
 
@@ -39,7 +37,7 @@ class Ensemble(Verifier):
         return not unread and context.tree.sources[node.root].backend is context.source.backend
 
     async def score(self, context: SearchView, nodes: Sequence[Node]) -> list[Score]:
-        scores, head_flops = [], 2 * self._profile.weights.step_heads.size
+        scores, head_flops = [], 2 * self._profile.weights.solution_heads.size
         for value, variance, familiarity in await self._opinions(context, nodes):
             billed, self._billed = self._billed, (self._encoder.tokens, self._encoder.flops)
             tokens, flops = self._encoder.tokens - billed[0], self._encoder.flops - billed[1]
