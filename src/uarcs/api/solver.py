@@ -10,14 +10,14 @@ from math import inf
 from pathlib import Path
 from typing import Any, Literal, Self, Unpack
 
-from uarcs.api.assembly import LoadedModels, assemble, strategy_spec
+from uarcs.api.assembly import LoadedModels, assemble, prepared, strategy_spec
 from uarcs.api.batch import Batch
 from uarcs.api.blocking import run_blocking
 from uarcs.api.events import EventStream
 from uarcs.api.models import Cluster, Model, Models, live
 from uarcs.api.options import Options, checked
 from uarcs.api.profiled import fitted_options, load_profile, prepare, serves
-from uarcs.api.questions import PreparedQuestion, Question, ask
+from uarcs.api.questions import PreparedQuestion, Question
 from uarcs.core.backend import Backend
 from uarcs.core.defaults import DEFAULT_MODEL
 from uarcs.core.errors import UarcsError
@@ -226,9 +226,7 @@ class Solver:
         self, questions: Iterable[Question], options: Options
     ) -> tuple[list[PreparedQuestion], Options]:
         merged = self._with(options)
-        return [
-            ask(question, merged.get("kind"), merged.get("instruction")) for question in _several(questions)
-        ], merged
+        return [prepared(question, merged) for question in _several(questions)], merged
 
     async def _solve_all(
         self,

@@ -40,6 +40,7 @@ def estimate_text(estimate: Estimate, served: bool) -> str:
             f"{TYPICAL_SHARE_OF_CAP:.0%} of its length cap:",
             f"Tokens: about {estimate.generated_tokens:,} generated "
             f"(at most {estimate.most_generated_tokens:,}) and {estimate.prompt_tokens:,} read",
+            *["Without --max-tokens, a model that thinks gets a higher cap and can take far more."] * served,
             f"Cost: {'unknown without --price' if estimate.cost is None else f'about {estimate.cost:.3g}'}",
             f"Time: about {duration}, at {speed}",
         ]

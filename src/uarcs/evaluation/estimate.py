@@ -32,7 +32,7 @@ class Estimate:
     prompt_tokens: int
     generated_tokens: int
     most_generated_tokens: int
-    """No run exceeds this, but for what judges and `timed` generate."""
+    """No run exceeds this, but for what judges and `timed` generate, and where a default cap grows."""
     cost: float | None
     seconds: float
 

@@ -57,14 +57,6 @@ class Ensemble(Verifier):
         return opinions
 
 
-def is_familiar(context: SearchView, profile: Profile) -> bool:
-    """Whether the solutions scored so far are like those that the profile was fitted on."""
-    seen = [score.familiarity for score in context.scores.values() if score.familiarity is not None]
-    manifest = profile.manifest
-    least = manifest.least_familiarity_by_kind.get(context.settings.kind, manifest.least_familiarity)
-    return sum(seen) >= least * len(seen)
-
-
 def opinion(heads: Floats, row: Floats) -> tuple[float, float]:
     """The mean and the sample variance of the heads' probabilities."""
     # Not a matrix product: waking BLAS's threads would cost more than the sum.
