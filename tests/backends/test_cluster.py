@@ -3,6 +3,7 @@ import signal
 import socket
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -11,7 +12,8 @@ from reasoner import Reasoner, mixed
 import uarcs
 from uarcs import UarcsError
 
-pytest.importorskip("ray")
+# Ray is not imported yet: it reads the setting that keeps it on loopback as it loads.
+pytestmark = pytest.mark.skipif(not find_spec("ray"), reason="Ray is not installed")
 
 # Ray's dashboard process asks cloud metadata services where it runs, even with statistics off.
 HEAD = """
