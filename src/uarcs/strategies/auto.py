@@ -57,8 +57,9 @@ async def auto(
                 else n
             )
         power = profile.manifest.vote_power if profile else 1
-        trusted = verifier and (not profile or is_familiar(context, profile))
-        context.pool.weigh = by_score(power) if trusted else by_likelihood
+        context.pool.weigh = by_score(power) if verifier else by_likelihood
+        if profile and not is_familiar(context, profile):
+            context.pool.weigh = len
         await _sample_until_ahead(context, n)
     else:
         context.notes.append(
