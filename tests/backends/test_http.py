@@ -271,6 +271,8 @@ def test_this_path_runs_without_torch():
 
 
 def test_a_served_model_can_be_fitted_and_a_swap_ends_its_confidence():
+    pytest.importorskip("onnxruntime")
+
     def reason(body, number):
         rng, (question, *begun) = random.Random(body["seed"]), (each["content"] for each in body["messages"])
         written = begun[0] if begun else ""
