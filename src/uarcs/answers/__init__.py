@@ -5,12 +5,12 @@ from pkgutil import iter_modules
 from typing import TYPE_CHECKING, Literal
 
 from uarcs.answers import kinds
-from uarcs.answers.format import FORMATS, AnswerFormat, detect_kind
+from uarcs.answers.format import AnswerFormat, detect_kind, known_kinds
 
 for _module in iter_modules(kinds.__path__, f"{kinds.__name__}."):
     import_module(_module.name)
 
-KINDS = tuple(sorted(FORMATS))
+KINDS = known_kinds()
 if TYPE_CHECKING:
     Kind = str
 else:

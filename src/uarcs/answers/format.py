@@ -35,7 +35,7 @@ class AnswerFormat(ABC):
     def for_question(question: str, kind: str | None = None) -> AnswerFormat:
         """The format for a question; its kind is detected unless given."""
         if kind and kind not in FORMATS:
-            raise UarcsError(f"Unknown answer kind {kind!r}; use one of {', '.join(FORMATS)}.")
+            raise UarcsError(f"Unknown answer kind {kind!r}; use one of {', '.join(known_kinds())}.")
         return FORMATS[kind or detect_kind(question)](question)
 
     @staticmethod
@@ -64,8 +64,12 @@ class AnswerFormat(ABC):
         """Whether two answers that are spelled differently are the same."""
 
 
+def known_kinds() -> tuple[str, ...]:
+    """The lowest precedence comes first."""
+    return tuple(sorted(FORMATS, key=lambda kind: FORMATS[kind].precedence))
+
+
 def detect_kind(question: str) -> str:
     """The kind of answer that a question's wording asks for; "text" when nothing else fits."""
     wording = both_ends(question)
-    in_order = sorted(FORMATS.values(), key=lambda each: -each.precedence)
-    return next((each.kind for each in in_order if each.is_asked_by(wording)), "text")
+    return next((kind for kind in reversed(known_kinds()) if FORMATS[kind].is_asked_by(wording)), "text")
