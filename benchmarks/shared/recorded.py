@@ -7,7 +7,7 @@ from uarcs import Context, Problem
 from uarcs.datasets.problems import read_problems
 from uarcs.datasets.splits import gsm8k_split
 
-RECORDINGS = Path(__file__).parents[2] / "recordings"
+RECORDINGS = Path(__file__).parents[1] / "recordings"
 RECORDING = RECORDINGS / "smollm2-1.7b"
 NO_CAP = 10**6
 DEEP_QUESTIONS, DEEP_SAMPLES = 120, 8

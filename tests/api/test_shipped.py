@@ -11,7 +11,7 @@ from uarcs.datasets.problems import read_problems
 from uarcs.datasets.splits import gsm8k_split
 from uarcs.profiles.shipped import FOLDER
 
-RECORDING = Path(__file__).parents[2] / "recordings" / "smollm2-1.7b"
+RECORDING = Path(__file__).parents[2] / "benchmarks" / "recordings" / "smollm2-1.7b"
 
 
 def test_it_is_small_and_fitted_on_enough():
