@@ -6,6 +6,7 @@ With no file it reviews a small sample change.
 """
 
 import argparse
+import fileinput
 
 import uarcs
 from uarcs.core.defaults import DEFAULT_MODEL
@@ -20,13 +21,13 @@ SAMPLE = """\
 """
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("diff", nargs="?", type=argparse.FileType(encoding="utf-8"))
+parser.add_argument("diff", nargs="?")
 parser.add_argument("--model", default=DEFAULT_MODEL)
 parser.add_argument("--judge", help="default: the same model")
 parser.add_argument("-n", type=int, default=4)
 arguments = parser.parse_args()
 
-change = arguments.diff.read() if arguments.diff else SAMPLE
+change = "".join(fileinput.input(arguments.diff, encoding="utf-8")) if arguments.diff else SAMPLE
 result = uarcs.solve(
     f"Review this change in at most three sentences. What could go wrong?\n\n```diff\n{change}```",
     arguments.model,

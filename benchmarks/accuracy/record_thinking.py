@@ -47,7 +47,7 @@ async def probed_chain(context: Context) -> None:
     while not tip.ending and "</think>" not in tip.step.text:
         if tip.position // PROBE_EVERY > probed:
             probed = tip.position // PROBE_EVERY
-            await context.force_answer(tip)
+            await context.probe(tip)
         (tip,) = await context.step([tip])
     (tip,) = await context.finish([tip])
     if tip.ending == "truncated":

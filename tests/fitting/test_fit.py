@@ -208,7 +208,7 @@ def test_a_version_1_profile_gives_the_confidence_it_always_did():
     assert result.confidence == pytest.approx(0.0017, abs=1e-4)
 
 
-@pytest.mark.parametrize(("version", "confidence"), [(2, 0.9506), (3, 0.9256)])
+@pytest.mark.parametrize(("version", "confidence"), [(2, 0.9506), (3, 0.9256), (4, 1.0000)])
 def test_a_stored_profile_opens_with_its_recorded_scores(tmp_path, version, confidence):
     stored = shutil.copytree(Path(__file__).parents[1] / "stored" / f"profile-{version}", tmp_path / "stored")
     with Solver("simulated", profile=stored, recording=stored / "recording", replay_only=True) as solver:
