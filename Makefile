@@ -1,4 +1,6 @@
-PYTHON ?= python3
+# In this folder a version manager looks for .python-version's Python, which may not be installed.
+WHERE := python3 -c 'import sys; print(sys.executable)'
+PYTHON ?= $(shell $(WHERE) 2>/dev/null || (cd / && $(WHERE)) || echo python3)
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/pip install --quiet --only-binary :all: --constraint constraints.txt --editable

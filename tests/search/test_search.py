@@ -108,7 +108,7 @@ def test_a_deadline_returns_the_vote_of_those_that_finished():
 
 def test_a_deadline_before_any_solution_returns_the_text_so_far():
     result = solve(
-        Simulated(in_turn(solution(7, steps=500)), delay=lambda request: 0.01), deadline=0.3, kind="text"
+        Simulated(in_turn(solution(7, steps=500)), delay=lambda request: 0.01), deadline=1, kind="text"
     )
     assert (result.answer, result.ending) == (None, "deadline")
     assert result.text.startswith("Step 1")
