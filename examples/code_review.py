@@ -27,7 +27,10 @@ parser.add_argument("--judge", help="default: the same model")
 parser.add_argument("-n", type=int, default=4)
 arguments = parser.parse_args()
 
-change = "".join(fileinput.input(arguments.diff, encoding="utf-8")) if arguments.diff else SAMPLE
+change = SAMPLE
+if arguments.diff:
+    with fileinput.input(arguments.diff, encoding="utf-8") as lines:
+        change = "".join(lines)
 result = uarcs.solve(
     f"Review this change in at most three sentences. What could go wrong?\n\n```diff\n{change}```",
     arguments.model,
