@@ -24,7 +24,7 @@ TASKS = {
     "date_understanding.json.gz": 100,
     "sports_understanding.json.gz": 100,
 }
-"""With the questions taken of each. The last two had no part in any choice of setting."""
+"""With the questions taken of each. The last two had no part in choosing the bar."""
 SAMPLES, ARC_QUESTIONS, ARC_SAMPLES = 4, 150, 1
 
 
